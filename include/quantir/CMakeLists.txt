@@ -1,0 +1,6 @@
+add_subdirectory(Dialect)
+
+set(LLVM_TARGET_DEFINITIONS Passes.td)
+mlir_tablegen(Passes.h.inc -gen-pass-decls -name QuantIR)
+add_public_tablegen_target(QuantIRPassesIncGen)
+add_dependencies(quantir-headers QuantIRPassesIncGen)

@@ -1,0 +1,37 @@
+//===- Ops.h - The ops ----------------------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTIR_DIALECT_OPS_H
+#define QUANTIR_DIALECT_OPS_H
+
+#include "mlir/Bytecode/BytecodeOpInterface.h"
+#include "mlir/IR/OpImplementation.h"
+#include "mlir/IR/SymbolTable.h"
+#include "mlir/Interfaces/DestinationStyleOpInterface.h"
+#include "mlir/Interfaces/InferTypeOpInterface.h"
+#include "mlir/Interfaces/SideEffectInterfaces.h"
+#include "quantir/Dialect/Dialect.h"
+#include "quantir/Dialect/Layout.h"
+
+#define GET_OP_CLASSES
+#include "quantir/Dialect/CastOps.h.inc"
+#define GET_OP_CLASSES
+#include "quantir/Dialect/KernelOps.h.inc"
+#define GET_OP_CLASSES
+#include "quantir/Dialect/LayerOps.h.inc"
+#define GET_OP_CLASSES
+#include "quantir/Dialect/ProductOps.h.inc"
+
+namespace quantir {
+
+/// Whether `op` is one of those that remain after `--quant-decompose`.
+inline bool isPrimitive(mlir::Operation *op) {
+  return llvm::isa<QuantizeOp, DequantizeOp, KroneckerQuantOp, ScaledMMOp>(op);
+}
+
+} // namespace quantir
+
+#endif // QUANTIR_DIALECT_OPS_H

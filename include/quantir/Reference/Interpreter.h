@@ -1,0 +1,48 @@
+//===- Interpreter.h - What each op means ---------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTIR_REFERENCE_INTERPRETER_H
+#define QUANTIR_REFERENCE_INTERPRETER_H
+
+#include "mlir/IR/Operation.h"
+#include "quantir/TensorIO/Tensor.h"
+
+#include <string>
+
+namespace quantir {
+
+/// The data type of an MLIR element type; `index` is I64.
+std::optional<DataType> dataTypeOf(mlir::Type elementType);
+
+/// Evaluates a primitive: quantize, dequantize, fake_quant, kronecker_quant or
+/// scaled_mm. There is one tensor per operand (an index is a rank-0 I64) and
+/// one per result, already allocated with its run-time shape.
+llvm::Error interpret(mlir::Operation *op, llvm::ArrayRef<Tensor> operands,
+                      llvm::MutableArrayRef<Tensor> results);
+
+struct Comparison {
+  bool passed = false;
+  /// One line: the error found and the bound, or the first place that differs.
+  std::string summary;
+};
+
+/// Judges what a kernel made of `operands`. Casts must give the same bytes,
+/// kronecker_quant may be one code step off, and scaled_mm must lie within the
+/// rounding bound of a float64 product, or equal it if `exact`.
+llvm::Expected<Comparison> compare(mlir::Operation *op,
+                                   llvm::ArrayRef<Tensor> operands,
+                                   llvm::ArrayRef<Tensor> results, bool exact);
+
+/// Overwrites the tensor `operands` of a scaled_mm or kronecker_quant with
+/// seeded values, and scales that vary by row and block, whose sums are exact
+/// in f32 in any order. Index operands keep their values.
+llvm::Error fillExactOperands(mlir::Operation *op,
+                              llvm::MutableArrayRef<Tensor> operands,
+                              uint64_t seed);
+
+} // namespace quantir
+
+#endif // QUANTIR_REFERENCE_INTERPRETER_H

@@ -1,0 +1,70 @@
+//===- KernelBuilder.h - Emits the steps of a kernel ----------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTIR_SELECTION_KERNELBUILDER_H
+#define QUANTIR_SELECTION_KERNELBUILDER_H
+
+#include "mlir/IR/SymbolTable.h"
+#include "quantir/Codegen/Emitter.h"
+#include "quantir/Selection/Chip.h"
+
+#include <map>
+
+namespace quantir {
+
+/// What the body of a step sees of the tensors that it was given.
+class StepArguments {
+public:
+  /// The dense memref that stands for `tensor`, or the argument that stands
+  /// for an index. Null for a null value.
+  mlir::Value lookup(mlir::Value tensor) const;
+  mlir::Value output(unsigned index) const { return outputs[index]; }
+
+private:
+  friend class KernelBuilder;
+  llvm::SmallDenseMap<mlir::Value, mlir::Value> inputs;
+  llvm::SmallVector<mlir::Value> outputs;
+};
+
+/// Stands in front of the primitive being replaced.
+class KernelBuilder : public mlir::ImplicitLocOpBuilder {
+public:
+  using Body = llvm::function_ref<void(Emitter &, const StepArguments &)>;
+
+  KernelBuilder(mlir::ModuleOp module, const Chip &chip);
+
+  const Chip &getChip() const { return chip; }
+  /// The module's symbols, for device code that a step adds.
+  mlir::SymbolTable &getSymbols() { return symbols; }
+
+  /// Starts on `op`, which the kernel `name` implements.
+  void begin(mlir::Operation *op, llvm::StringRef name);
+
+  /// Emits a `quantir.kernel` that reads `inputs` (tensors and indices; nulls
+  /// are skipped) and fills `outputs`, and returns its results. `body` emits
+  /// the host function, and runs only once for all ops that are alike in
+  /// kernel, attributes, types and repeated operands.
+  llvm::SmallVector<mlir::Value> step(llvm::StringRef name,
+                                      llvm::ArrayRef<mlir::Value> inputs,
+                                      llvm::ArrayRef<mlir::Value> outputs,
+                                      Body body);
+
+  /// An empty tensor for each result of the op.
+  llvm::SmallVector<mlir::Value> emptyResults();
+  /// An empty tensor of `size` (an i64) bytes, for a private layout.
+  mlir::Value emptyBytes(Expr size);
+
+private:
+  const Chip &chip;
+  mlir::SymbolTable symbols;
+  mlir::Operation *op = nullptr;
+  std::string kernelName;
+  std::map<std::string, mlir::FlatSymbolRefAttr> functions;
+};
+
+} // namespace quantir
+
+#endif // QUANTIR_SELECTION_KERNELBUILDER_H

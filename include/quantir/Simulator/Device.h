@@ -1,0 +1,50 @@
+//===- Device.h - A GPU, simulated on the host ----------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTIR_SIMULATOR_DEVICE_H
+#define QUANTIR_SIMULATOR_DEVICE_H
+
+#include "llvm/ADT/StringRef.h"
+#include "llvm/Support/Error.h"
+
+#include <array>
+#include <memory>
+
+namespace quantir::sim {
+
+struct Launch {
+  std::array<uint32_t, 3> grid = {1, 1, 1};
+  std::array<uint32_t, 3> block = {1, 1, 1};
+  uint32_t dynamicSharedBytes = 0;
+  /// A pointer to each kernel parameter, as CUDA and HIP take them.
+  void **arguments = nullptr;
+};
+
+/// Runs the LLVM IR that would go to a GPU back end. Device addresses are host
+/// addresses, so copies are plain `memcpy`.
+class Device {
+public:
+  /// `chip` is an LLVM processor name. `seed` decides the order of threads.
+  static llvm::Expected<std::unique_ptr<Device>> create(llvm::StringRef chip,
+                                                        uint64_t seed = 0);
+  virtual ~Device();
+
+  /// Poisoned global memory. Kernels may touch no other.
+  virtual llvm::Expected<void *> allocate(size_t bytes) = 0;
+  virtual void free(void *pointer) = 0;
+
+  /// Adds the kernels of a module, given as text or bitcode. An instruction
+  /// that has no model, or that the chip lacks, is an error.
+  virtual llvm::Error load(llvm::StringRef ir) = 0;
+
+  /// Runs a kernel to its end. Faults, such as an access out of bounds or a
+  /// deadlock, come back as errors.
+  virtual llvm::Error launch(llvm::StringRef kernel, const Launch &launch) = 0;
+};
+
+} // namespace quantir::sim
+
+#endif // QUANTIR_SIMULATOR_DEVICE_H

@@ -1,0 +1,5 @@
+foreach(part Numerics TensorIO Runtime Dialect Reference Transforms Codegen Selection Targets/Linalg Targets/CPU Targets/GPU Targets/NVIDIA Targets/AMD Simulator Pipelines Execution)
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${part}/CMakeLists.txt)
+    add_subdirectory(${part})
+  endif()
+endforeach()
