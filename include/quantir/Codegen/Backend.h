@@ -1,0 +1,36 @@
+//===- Backend.h - LLVM's back ends and outside programs ------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTIR_CODEGEN_BACKEND_H
+#define QUANTIR_CODEGEN_BACKEND_H
+
+#include "quantir/Selection/Chip.h"
+#include "llvm/IR/Module.h"
+#include "llvm/Support/CodeGen.h"
+
+namespace quantir {
+
+/// Gives `module` the chip's triple and data layout, and optimizes it. Loops
+/// keep the shape and unrolling that their generator gave them, unless
+/// `vectorize` is set.
+llvm::Error optimizeModule(llvm::Module &module, const Chip &chip,
+                           bool vectorize = false);
+
+/// Position-independent assembly or object code.
+llvm::Expected<std::string> emitCode(llvm::Module &module, const Chip &chip,
+                                     llvm::CodeGenFileType type);
+
+/// Finds an LLVM program such as ld.lld: in the install that we were built
+/// against, then on PATH.
+llvm::Expected<std::string> findLLVMProgram(llvm::StringRef name);
+
+/// Runs `program` without a shell. A failure carries what it printed.
+llvm::Error runProgram(llvm::StringRef program,
+                       llvm::ArrayRef<llvm::StringRef> arguments);
+
+} // namespace quantir
+
+#endif // QUANTIR_CODEGEN_BACKEND_H

@@ -1,0 +1,40 @@
+//===- DeviceCode.h - From a gpu.module to a binary -----------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTIR_TARGETS_DEVICECODE_H
+#define QUANTIR_TARGETS_DEVICECODE_H
+
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "quantir/Selection/Chip.h"
+#include "llvm/IR/Module.h"
+
+// A module's device code is in one `gpu.module`. Host functions start it with
+// `gpu.launch_func`, and pass only LLVM pointers, integers and floats.
+
+namespace quantir {
+
+/// Turns the linalg ops and memref copies of bufferized functions into simple
+/// kernels, so that the host never touches device memory.
+mlir::LogicalResult convertLeftoversToKernels(mlir::ModuleOp module,
+                                              const Chip &chip);
+
+/// The optimized LLVM IR that goes to the back end, or to the simulator. Null
+/// after a diagnostic.
+std::unique_ptr<llvm::Module> translateDeviceCode(mlir::gpu::GPUModuleOp module,
+                                                  const Chip &chip,
+                                                  llvm::LLVMContext &context);
+
+/// PTX or AMDGPU assembly.
+llvm::Expected<std::string> emitDeviceAssembly(llvm::Module &module,
+                                               const Chip &chip);
+
+/// A cubin from ptxas, or a code object linked by lld.
+llvm::Expected<std::string> emitDeviceBinary(llvm::Module &module,
+                                             const Chip &chip);
+
+} // namespace quantir
+
+#endif // QUANTIR_TARGETS_DEVICECODE_H
