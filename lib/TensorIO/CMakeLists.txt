@@ -1,0 +1,2 @@
+quantir_add_library(QuantIRTensorIO
+  SOURCES DataTypes.cpp Files.cpp Npy.cpp Safetensors.cpp Tensor.cpp)

@@ -1,0 +1,56 @@
+"""Fixtures that all of the Python tests share."""
+
+import os
+import shlex
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+@pytest.fixture(scope="session")
+def source_dir():
+    return ROOT
+
+
+@pytest.fixture(scope="session")
+def build_dir():
+    path = Path(os.environ.get("QUANTIR_BUILD_DIR", ROOT / "build")).resolve()
+    if not (path / "CMakeCache.txt").exists():
+        pytest.fail(f"no build in {path}: run scripts/test, or set QUANTIR_BUILD_DIR")
+    return path
+
+
+@pytest.fixture(scope="session")
+def run(build_dir):
+    """Runs a built program by name, or any other by its path or from PATH.
+
+    A signal fails the test even with `check=False`: no input may crash a tool.
+    Other keywords go to `subprocess.run`.
+    """
+
+    def run(program, *args, check=True, timeout=600, **options):
+        __tracebackhide__ = True
+        built = build_dir / "bin" / program
+        command = [str(part) for part in (built if built.exists() else program, *args)]
+        options.setdefault("text", True)
+        if "input" not in options:
+            options.setdefault("stdin", subprocess.DEVNULL)
+        if options["text"]:
+            options.setdefault("errors", "backslashreplace")
+        result = subprocess.run(
+            command, capture_output=True, check=False, timeout=timeout, **options
+        )
+        status = result.returncode
+        if status < 0 or (check and status != 0):
+            ending = signal.strsignal(-status) if status < 0 else f"exit status {status}"
+            pytest.fail(
+                f"{ending}: {shlex.join(command)}\n"
+                f"--- stdout ---\n{result.stdout}\n--- stderr ---\n{result.stderr}"
+            )
+        return result
+
+    return run
