@@ -1,0 +1,125 @@
+//===- Backend.cpp - LLVM's back ends and outside programs ----------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "quantir/Codegen/Backend.h"
+#include "llvm/IR/LegacyPassManager.h"
+#include "llvm/MC/TargetRegistry.h"
+#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/FileUtilities.h"
+#include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/Program.h"
+#include "llvm/Support/TargetSelect.h"
+#include "llvm/Target/TargetMachine.h"
+
+using namespace llvm;
+using namespace quantir;
+
+static Expected<std::unique_ptr<TargetMachine>>
+createMachine(const Chip &chip) {
+  [[maybe_unused]] static const bool initialized = [] {
+    InitializeAllTargetInfos();
+    InitializeAllTargets();
+    InitializeAllTargetMCs();
+    InitializeAllAsmPrinters();
+    InitializeAllAsmParsers();
+    return true;
+  }();
+  Triple triple(chip.triple);
+  std::string message;
+  const Target *target = TargetRegistry::lookupTarget(triple, message);
+  if (!target)
+    return createStringError("this LLVM cannot compile for " + chip.name +
+                             ": " + message);
+  TargetOptions options;
+  options.UseInitArray = true;
+  return std::unique_ptr<TargetMachine>(target->createTargetMachine(
+      triple, chip.processor, chip.features, options, Reloc::PIC_, std::nullopt,
+      CodeGenOptLevel::Default));
+}
+
+Error quantir::optimizeModule(Module &module, const Chip &chip,
+                              bool vectorize) {
+  Expected<std::unique_ptr<TargetMachine>> machine = createMachine(chip);
+  if (!machine)
+    return machine.takeError();
+  module.setTargetTriple((*machine)->getTargetTriple());
+  module.setDataLayout((*machine)->createDataLayout());
+  for (Function &function : module) {
+    if (function.isDeclaration())
+      continue;
+    function.addFnAttr("target-cpu", chip.processor);
+    if (!chip.features.empty() && !function.hasFnAttribute("target-features"))
+      function.addFnAttr("target-features", chip.features);
+  }
+
+  PipelineTuningOptions tuning;
+  tuning.LoopUnrolling = false;
+  tuning.LoopInterleaving = vectorize;
+  tuning.LoopVectorization = vectorize;
+  tuning.SLPVectorization = false;
+  LoopAnalysisManager loops;
+  FunctionAnalysisManager functions;
+  CGSCCAnalysisManager components;
+  ModuleAnalysisManager modules;
+  PassBuilder builder(machine->get(), tuning);
+  builder.registerModuleAnalyses(modules);
+  builder.registerCGSCCAnalyses(components);
+  builder.registerFunctionAnalyses(functions);
+  builder.registerLoopAnalyses(loops);
+  builder.crossRegisterProxies(loops, functions, components, modules);
+  builder.buildPerModuleDefaultPipeline(OptimizationLevel::O2)
+      .run(module, modules);
+  return Error::success();
+}
+
+Expected<std::string> quantir::emitCode(Module &module, const Chip &chip,
+                                        CodeGenFileType type) {
+  Expected<std::unique_ptr<TargetMachine>> machine = createMachine(chip);
+  if (!machine)
+    return machine.takeError();
+  SmallString<0> code;
+  raw_svector_ostream stream(code);
+  legacy::PassManager passes;
+  if ((*machine)->addPassesToEmitFile(passes, stream, nullptr, type))
+    return createStringError("LLVM cannot emit this kind of file for " +
+                             chip.name);
+  passes.run(module);
+  return std::string(code);
+}
+
+Expected<std::string> quantir::findLLVMProgram(StringRef name) {
+  if (ErrorOr<std::string> path =
+          sys::findProgramByName(name, {QUANTIR_LLVM_TOOLS_DIR}))
+    return *path;
+  for (const std::string &candidate : {(name + "-22").str(), name.str()})
+    if (ErrorOr<std::string> path = sys::findProgramByName(candidate))
+      return *path;
+  return createStringError("cannot find " + name +
+                           " in " QUANTIR_LLVM_TOOLS_DIR
+                           " or on PATH; it comes with LLVM 22");
+}
+
+Error quantir::runProgram(StringRef program, ArrayRef<StringRef> arguments) {
+  SmallString<128> log;
+  if (std::error_code code =
+          sys::fs::createTemporaryFile("quantir", "log", log))
+    return createStringError("cannot create a temporary file: " +
+                             code.message());
+  FileRemover remover(log);
+
+  SmallVector<StringRef> line = {program};
+  append_range(line, arguments);
+  std::string message;
+  int status =
+      sys::ExecuteAndWait(program, line, std::nullopt,
+                          {StringRef(), log.str(), log.str()}, 0, 0, &message);
+  if (status == 0)
+    return Error::success();
+  if (auto printed = MemoryBuffer::getFile(log))
+    message += (*printed)->getBuffer().rtrim();
+  return createStringError(program + " failed: " + message);
+}
