@@ -46,7 +46,9 @@ def run(build_dir):
         )
         status = result.returncode
         if status < 0 or (check and status != 0):
-            ending = signal.strsignal(-status) if status < 0 else f"exit status {status}"
+            ending = (
+                signal.strsignal(-status) if status < 0 else f"exit status {status}"
+            )
             pytest.fail(
                 f"{ending}: {shlex.join(command)}\n"
                 f"--- stdout ---\n{result.stdout}\n--- stderr ---\n{result.stderr}"
