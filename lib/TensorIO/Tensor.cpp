@@ -56,7 +56,6 @@ double Tensor::get(int64_t index) const {
   return value;
 }
 
-// NOLINTNEXTLINE(readability-make-member-function-const): writes the elements.
 void Tensor::set(int64_t index, double value) {
   const DataTypeInfo &info = infoOf(type);
   info.store(&value, getData() + index * info.size, 1);
