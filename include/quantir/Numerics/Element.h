@@ -58,9 +58,13 @@ struct ElementInfo {
   float largest;
   float defaultLimit;
   Rounding defaultRounding;
+  /// The one code that every NaN is given; 0 if there is no NaN.
+  uint32_t nanCode;
 
   /// floor(log2(largest)).
   int maxExponent() const;
+  /// The bits of precision after the leading one, at that exponent.
+  int topMantissaBits() const;
   bool isInteger() const { return encoding == Encoding::Integer; }
   /// Whether values, and not only scales, may have this type.
   bool isValueType() const {
@@ -76,8 +80,8 @@ std::optional<Element> parseElement(llvm::StringRef name);
 /// The exact value of `code`, which sits in the low bits.
 float decode(Element element, uint32_t code);
 
-/// The code nearest to `value`, saturating, infinity included. NaN gives the
-/// element's NaN, or zero where it has none.
+/// The code nearest to `value`, saturating. Infinity saturates too, except in
+/// BF16, FP16 and F32. NaN gives `nanCode`.
 uint32_t encode(Element element, float value, Rounding rounding);
 
 /// Bytes in a row of `count` elements; 4-bit rows are padded to a byte.

@@ -25,6 +25,7 @@ enum class OuterScale : uint8_t { None, Tensor, Row };
 struct Format {
   /// A block extent that spans its whole dimension.
   static constexpr int64_t kAll = 0;
+  static constexpr int64_t kMaxBlock = 1 << 20;
 
   Element element = Element::BF16;
   /// F32, E8M0 or E4M3 (which needs an outer scale); none for 16-bit floats.
@@ -35,7 +36,8 @@ struct Format {
   int64_t blockRows = kAll;
   int64_t blockColumns = kAll;
   ScaleRule rule = ScaleRule::Floor;
-  /// What amax is scaled to; the element's default if absent.
+  /// What amax is scaled to; the element's default if absent. Of the e8m0
+  /// rules only RCeil has one, and it defaults to the largest element.
   std::optional<float> limit = std::nullopt;
   /// Integers only. Zero points are always stored, never computed.
   bool zeroPoint = false;

@@ -7,6 +7,7 @@
 #ifndef QUANTIR_NUMERICS_KRONECKER_H
 #define QUANTIR_NUMERICS_KRONECKER_H
 
+#include "quantir/Numerics/Format.h"
 #include "llvm/Support/Error.h"
 
 #include <cstdint>
@@ -23,6 +24,10 @@ struct KroneckerFactors {
 /// The closest pair of equal parity with left <= right and left * right ==
 /// `size`, which is what FlatQuant checkpoints use.
 llvm::Expected<KroneckerFactors> chooseKroneckerFactors(int64_t size);
+
+/// Whether a Kronecker transform can quantize to `format`: MXFP4, or int4 with
+/// an f32 scale per row.
+bool isKroneckerFormat(const Format &format);
 
 } // namespace quantir
 
