@@ -1,5 +1,6 @@
 quantir_add_library(QuantIRCodegen
-  SOURCES Emitter.cpp Expr.cpp
+  SOURCES Elements.cpp Emitter.cpp Expr.cpp Numerics.cpp
+  LINK QuantIRNumerics
   MLIR MLIRArithDialect MLIRLLVMDialect MLIRMemRefDialect MLIRSCFDialect
        MLIRTensorDialect MLIRVectorDialect)
 
