@@ -44,7 +44,8 @@ function(quantir_use_precompiled_header target)
   if(NOT CMAKE_GENERATOR STREQUAL Ninja)
     set(path ${QUANTIR_PCH})
   endif()
-  target_compile_options(${target} PRIVATE
+  # Programs would get -fPIE, which does not match the header.
+  target_compile_options(${target} PRIVATE -fPIC
     "SHELL:-include-pch \"${path}\"" "SHELL:-Xclang -fno-pch-timestamp")
   set_source_files_properties(${ARGN} PROPERTIES OBJECT_DEPENDS ${QUANTIR_PCH})
   add_dependencies(${target} quantir-pch)
