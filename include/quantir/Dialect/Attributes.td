@@ -15,6 +15,10 @@ def QuantIR_FormatAttr : AttrDef<QuantIR_Dialect, "Format"> {
   let summary = "How a tensor is quantized";
   let parameters = (ins AttrParameter<"::quantir::Format", "",
                                       "const ::quantir::Format &">:$value);
+  let builders = [AttrBuilder<(ins "::quantir::Format":$value), [{
+    return $_get($_ctxt, withoutDefaults(value));
+  }]>];
+  let skipDefaultBuilders = 1;
   let hasCustomAssemblyFormat = 1;
   let genVerifyDecl = 1;
 }
@@ -24,6 +28,10 @@ def QuantIR_RecipeAttr : AttrDef<QuantIR_Dialect, "Recipe"> {
   let summary = "A strategy, and a format for each tensor of a layer";
   let parameters = (ins AttrParameter<"::quantir::Recipe", "",
                                       "const ::quantir::Recipe &">:$value);
+  let builders = [AttrBuilder<(ins "::quantir::Recipe":$value), [{
+    return $_get($_ctxt, withoutDefaults(std::move(value)));
+  }]>];
+  let skipDefaultBuilders = 1;
   let hasCustomAssemblyFormat = 1;
   let genVerifyDecl = 1;
 }

@@ -16,7 +16,7 @@ defvar Quant_StoredOperands = [{
     | `outer_scale` `(` $outer_scale `:` type($outer_scale) `)`
 }];
 
-def Quant_QuantizeOp : Quant_PureOp<"quantize", [AttrSizedOperandSegments,
+def Quant_QuantizeOp : Quant_PureOp<"quantize", [Quant_OptionalOperands<"0">,
     InferTypeOpAdaptorWithIsCompatible]> {
   let summary = "Quantizes a tensor";
   let arguments = (ins
@@ -40,7 +40,8 @@ def Quant_QuantizeOp : Quant_PureOp<"quantize", [AttrSizedOperandSegments,
   }];
 }
 
-def Quant_DequantizeOp : Quant_PureOp<"dequantize", [AttrSizedOperandSegments]> {
+def Quant_DequantizeOp : Quant_PureOp<"dequantize", [
+    Quant_OptionalOperands<"0">]> {
   let summary = "Turns a quantized tensor into floats";
   let arguments = (ins
     AnyRankedTensor:$values,
@@ -60,7 +61,7 @@ def Quant_DequantizeOp : Quant_PureOp<"dequantize", [AttrSizedOperandSegments]> 
   }];
 }
 
-def Quant_FakeQuantOp : Quant_PureOp<"fake_quant", [AttrSizedOperandSegments,
+def Quant_FakeQuantOp : Quant_PureOp<"fake_quant", [Quant_OptionalOperands<"0">,
     AllTypesMatch<["input", "result"]>]> {
   let summary = "Quantizes a tensor and turns it back into floats";
   let arguments = (ins

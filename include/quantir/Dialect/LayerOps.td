@@ -16,7 +16,7 @@ def Quant_RecipeOp : Quant_Op<"recipe", [Symbol]> {
   let assemblyFormat = "$sym_name `=` $recipe attr-dict";
 }
 
-def Quant_LinearOp : Quant_PureOp<"linear", [AttrSizedOperandSegments,
+def Quant_LinearOp : Quant_PureOp<"linear", [Quant_OptionalOperands<"0, 1">,
     DeclareOpInterfaceMethods<SymbolUserOpInterface>]> {
   let summary = "A linear layer under a recipe";
   let arguments = (ins

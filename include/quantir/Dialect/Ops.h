@@ -16,6 +16,27 @@
 #include "quantir/Dialect/Dialect.h"
 #include "quantir/Dialect/Layout.h"
 
+namespace quantir {
+
+mlir::LogicalResult verifyOperandGroups(mlir::Operation *op,
+                                        llvm::ArrayRef<int32_t> sizes,
+                                        llvm::ArrayRef<size_t> required);
+
+/// The operand groups at `Positions` hold one value, and the rest at most one.
+template <size_t... Positions>
+struct RequiredOperands {
+  template <typename Op>
+  struct Impl : mlir::OpTrait::TraitBase<Op, Impl> {
+    static mlir::LogicalResult verifyTrait(mlir::Operation *op) {
+      return verifyOperandGroups(
+          op, llvm::cast<Op>(op).getProperties().operandSegmentSizes,
+          {Positions...});
+    }
+  };
+};
+
+} // namespace quantir
+
 #define GET_OP_CLASSES
 #include "quantir/Dialect/CastOps.h.inc"
 #define GET_OP_CLASSES

@@ -9,7 +9,8 @@
 
 include "quantir/Dialect/Attributes.td"
 
-def Quant_ScaledMMOp : Quant_PureOp<"scaled_mm", [AttrSizedOperandSegments]> {
+def Quant_ScaledMMOp : Quant_PureOp<"scaled_mm", [
+    Quant_OptionalOperands<"0, 4">]> {
   let summary = "Multiplies two quantized tensors";
   // [..., K] x [N, K] -> [..., N], or [B, M, K] x [B, N, K] -> [B, M, N].
   let arguments = (ins

@@ -1,0 +1,102 @@
+//===- ProductOps.cpp - Products of quantized tensors ---------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Bytecode.h"
+#include "Rules.h"
+
+using namespace mlir;
+
+#define GET_OP_CLASSES
+#include "quantir/Dialect/ProductOps.cpp.inc"
+
+namespace quantir {
+
+ProductShapes::ProductShapes(Value lhsTensor, Value rhsTensor, const Extent &k)
+    : lhs(shapeOf(lhsTensor)), rhs(shapeOf(rhsTensor)) {
+  lhs.back() = rhs.back() = k;
+  if (rhs.size() == 3)
+    lhs.front() = rhs.front() = lhs.front().orStatic(rhs.front());
+  result = lhs;
+  result.back() = rhs[rhs.size() - 2];
+}
+
+bool checkProductRanks(Checker &checker, const Named &lhs, const Named &rhs) {
+  int64_t lhsRank = rankOf(lhs.value);
+  int64_t rhsRank = rankOf(rhs.value);
+  checker.plainTensors();
+  checker.require("M1", rhsRank == 2 || rhsRank == 3,
+                  "{0} has rank {1}, but must have rank 2 or 3", rhs.name,
+                  rhsRank);
+  checker.require("M1", lhsRank > 0,
+                  "{0} has rank 0, but must have rank 1 or more", lhs.name);
+  return checker.require(
+      "M1", rhsRank == 2 || lhsRank == 3,
+      "{0} has rank {1}, but must have rank 3 like the batched {2}", lhs.name,
+      lhsRank, rhs.name);
+}
+
+void checkProductResult(Checker &checker, const ProductShapes &shapes,
+                        Value bias, Value result) {
+  checker.shape("M4", {"bias", bias}, {shapes.result.back()},
+                "to hold one value per column of the result");
+  checker.shape("M5", {"result", result}, shapes.result,
+                "for the product of its operands");
+}
+
+Quantized ScaledMMOp::getQuantizedLhs() {
+  return {getLhsFormat().getValue(), getLhs(), getLhsScale(), getLhsZeroPoint(),
+          getLhsOuterScale()};
+}
+
+Quantized ScaledMMOp::getQuantizedRhs() {
+  return {getRhsFormat().getValue(), getRhs(), getRhsScale(), getRhsZeroPoint(),
+          getRhsOuterScale()};
+}
+
+/// The bytes of a 4-bit side leave K open by one, so any other source is
+/// better.
+static Extent getReduction(ScaledMMOp op) {
+  Extent lhs = shapeOf(op.getLhs()).back();
+  Extent rhs = shapeOf(op.getRhs()).back();
+  bool lhsPacked = isPacked(op.getLhsFormat().getValue());
+  bool rhsPacked = isPacked(op.getRhsFormat().getValue());
+  if (lhsPacked != rhsPacked)
+    return lhsPacked ? rhs : lhs;
+  if (!lhsPacked)
+    return lhs.orStatic(rhs);
+  return op.getK() ? Extent::ofIndex(op.getK()) : lhs.orStatic(rhs).twice();
+}
+
+int64_t ScaledMMOp::getStaticK() { return getReduction(*this).getStatic(); }
+
+OpFoldResult ScaledMMOp::reifyK(OpBuilder &builder) {
+  return getReduction(*this).reify(builder, getLoc());
+}
+
+void checkRules(Checker &checker, ScaledMMOp op) {
+  if (!checkProductRanks(checker, {"lhs", op.getLhs()}, {"rhs", op.getRhs()}))
+    return;
+  Quantized lhs = op.getQuantizedLhs();
+  Quantized rhs = op.getQuantizedRhs();
+  Named k{"k", op.getK()};
+  if (!isPacked(lhs.format) || !isPacked(rhs.format))
+    checker.absent("M2", k, "only a product of two 4-bit sides takes it");
+  checker.size("M2", k);
+  if (!checker.holds())
+    return;
+
+  ProductShapes shapes(lhs.values, rhs.values, getReduction(op));
+  checker.whole(lhs, shapes.lhs, "lhs", "lhs_");
+  checker.whole(rhs, shapes.rhs, "rhs", "rhs_");
+  checker.scalar("M3", {"alpha", op.getAlpha()});
+  checkProductResult(checker, shapes, op.getBias(), op.getResult());
+}
+
+SmallVector<Shape, 1> getResultShapes(ScaledMMOp op) {
+  return {ProductShapes(op.getLhs(), op.getRhs(), getReduction(op)).result};
+}
+
+} // namespace quantir
