@@ -1,14 +1,30 @@
-find_package(GTest REQUIRED)
-add_custom_target(check-quantir-unit)
+# The compiler builds without the test tools. A suite that lacks its tool fails.
+function(quantir_add_unavailable_suite target tool)
+  add_custom_target(${target}
+    COMMAND ${CMAKE_COMMAND} -E echo "${tool} was not found: run scripts/test"
+    COMMAND ${CMAKE_COMMAND} -E false
+    VERBATIM)
+endfunction()
 
 find_program(QUANTIR_LIT NAMES lit llvm-lit lit.py
-             HINTS ${LLVM_TOOLS_BINARY_DIR} ${QUANTIR_CACHE}/venv/bin REQUIRED)
+             HINTS ${LLVM_TOOLS_BINARY_DIR} ${QUANTIR_CACHE}/venv/bin)
 configure_file(lit.site.cfg.py.in lit.site.cfg.py @ONLY)
-add_custom_target(check-quantir
-  COMMAND ${QUANTIR_LIT} -sv ${CMAKE_CURRENT_BINARY_DIR}
-  COMMENT "Running the lit tests"
-  USES_TERMINAL VERBATIM)
-add_dependencies(check-quantir quantir-tools)
+if(QUANTIR_LIT)
+  add_custom_target(check-quantir
+    COMMAND ${QUANTIR_LIT} -sv ${CMAKE_CURRENT_BINARY_DIR}
+    COMMENT "Running the lit tests"
+    USES_TERMINAL VERBATIM)
+  add_dependencies(check-quantir quantir-tools)
+else()
+  quantir_add_unavailable_suite(check-quantir lit)
+endif()
+
+find_package(GTest)
+if(NOT GTest_FOUND)
+  quantir_add_unavailable_suite(check-quantir-unit GoogleTest)
+  return()
+endif()
+add_custom_target(check-quantir-unit)
 
 foreach(part Numerics TensorIO Runtime Dialect Reference Codegen Selection Simulator Targets/GPU Execution)
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${part}/CMakeLists.txt)
