@@ -1,0 +1,27 @@
+quantir_add_library(QuantIRGPU
+  SOURCES
+    DeviceBinary.cpp
+    DeviceCode.cpp
+    DeviceMath.cpp
+    Launch.cpp
+    Leftovers.cpp
+  LINK QuantIRCodegen
+  MLIR
+    MLIRAffineToStandard
+    MLIRArithToLLVM
+    MLIRArithTransforms
+    MLIRControlFlowToLLVM
+    MLIRGPUToLLVMIRTranslation
+    MLIRGPUToNVVMTransforms
+    MLIRGPUToROCDLTransforms
+    MLIRIndexToLLVM
+    MLIRLinalgTransforms
+    MLIRLLVMToLLVMIRTranslation
+    MLIRMathToLLVM
+    MLIRMathTransforms
+    MLIRMemRefToLLVM
+    MLIRNVVMToLLVMIRTranslation
+    MLIRROCDLToLLVMIRTranslation
+    MLIRSCFToControlFlow
+    MLIRUBToLLVM
+    MLIRVectorToLLVM)

@@ -1,0 +1,100 @@
+//===- DeviceBinary.cpp - From LLVM IR to what a driver loads -------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "quantir/Codegen/Backend.h"
+#include "quantir/Targets/DeviceCode.h"
+
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/FileUtilities.h"
+#include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/Path.h"
+#include "llvm/Support/Process.h"
+#include "llvm/Support/Program.h"
+
+using namespace llvm;
+using namespace quantir;
+
+static std::string getVariable(StringRef name) {
+  return sys::Process::GetEnv(name).value_or("");
+}
+
+static std::string getCacheFolder() {
+  if (std::string folder = getVariable("QUANTIR_CACHE"); !folder.empty())
+    return folder;
+  if (std::string folder = getVariable("XDG_CACHE_HOME"); !folder.empty())
+    return folder + "/quantir";
+  return getVariable("HOME") + "/.cache/quantir";
+}
+
+static Expected<std::string> findPtxas() {
+  if (std::string home = getVariable("CUDA_HOME");
+      !home.empty() && sys::fs::can_execute(home + "/bin/ptxas"))
+    return home + "/bin/ptxas";
+  if (ErrorOr<std::string> found = sys::findProgramByName("ptxas"))
+    return *found;
+
+  // The wheel's folder is named after Python's version, and then CUDA's.
+  std::string venv = getCacheFolder() + "/venv";
+  std::error_code error;
+  for (sys::fs::directory_iterator python(venv + "/lib", error), end;
+       !error && python != end; python.increment(error))
+    for (const char *cuda : {"cu13", "cuda_nvcc"}) {
+      std::string path =
+          python->path() + "/site-packages/nvidia/" + cuda + "/bin/ptxas";
+      if (sys::fs::can_execute(path))
+        return path;
+    }
+  return createStringError("cannot find ptxas in CUDA_HOME, on PATH or in " +
+                           venv + "; install a CUDA Toolkit, or run `" + venv +
+                           "/bin/pip install nvidia-cuda-nvcc`");
+}
+
+/// Runs `program flag INPUT -o OUTPUT` on temporary files.
+static Expected<std::string> runFilter(StringRef program, StringRef flag,
+                                       StringRef input, StringRef inputSuffix) {
+  SmallString<128> inputPath;
+  SmallString<128> outputPath;
+  if (auto code =
+          sys::fs::createTemporaryFile("quantir", inputSuffix, inputPath))
+    return createFileError(inputPath, code);
+  FileRemover removeInput(inputPath);
+  if (auto code = sys::fs::createTemporaryFile("quantir", "bin", outputPath))
+    return createFileError(outputPath, code);
+  FileRemover removeOutput(outputPath);
+
+  if (Error error = writeToOutput(inputPath, [&](raw_ostream &stream) {
+        stream << input;
+        return Error::success();
+      }))
+    return error;
+  if (Error error = runProgram(program, {flag, inputPath, "-o", outputPath}))
+    return error;
+  auto output = MemoryBuffer::getFile(outputPath);
+  if (!output)
+    return createFileError(outputPath, output.getError());
+  return (*output)->getBuffer().str();
+}
+
+Expected<std::string> quantir::emitDeviceAssembly(Module &module,
+                                                  const Chip &chip) {
+  return emitCode(module, chip, CodeGenFileType::AssemblyFile);
+}
+
+Expected<std::string> quantir::emitDeviceBinary(Module &module,
+                                                const Chip &chip) {
+  bool isPTX = chip.family == Family::NVIDIA;
+  Expected<std::string> tool = isPTX ? findPtxas() : findLLVMProgram("ld.lld");
+  if (!tool)
+    return tool.takeError();
+  Expected<std::string> code = emitCode(module, chip,
+                                        isPTX ? CodeGenFileType::AssemblyFile
+                                              : CodeGenFileType::ObjectFile);
+  if (!code)
+    return code.takeError();
+  if (isPTX)
+    return runFilter(*tool, ("-arch=" + chip.processor).str(), *code, "ptx");
+  return runFilter(*tool, "-shared", *code, "o");
+}

@@ -1,0 +1,71 @@
+//===- DeviceMath.cpp - Math functions without a device library -----------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "DeviceMath.h"
+
+#include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Math/Transforms/Passes.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+#include "quantir/Codegen/Emitter.h"
+
+#include <limits>
+
+using namespace mlir;
+using namespace quantir;
+
+/// Upstream's expansion gives NaN for every negative base.
+static LogicalResult expandPower(math::PowFOp op, PatternRewriter &rewriter) {
+  if (!op.getType().isF32())
+    return failure();
+  Emitter e(op.getLoc(), rewriter);
+  Expr base = e.wrap(op.getLhs());
+  Expr power = e.wrap(op.getRhs());
+  auto isWhole = [&](Expr x) {
+    return eq(e.wrap(math::FloorOp::create(e, Value(x))), x);
+  };
+  Expr size = e.wrap(math::AbsFOp::create(e, op.getLhs()));
+  Expr logarithm = e.wrap(math::LogOp::create(e, Value(size)));
+  Expr result = e.wrap(math::ExpOp::create(e, Value(power * logarithm)));
+  result = select(eq(power, 0.0) | eq(base, 1.0), e.f32(1), result);
+  Expr ofNegative = select(isWhole(power),
+                           select(isWhole(power * 0.5), result, result * -1.0),
+                           e.f32(std::numeric_limits<double>::quiet_NaN()));
+  rewriter.replaceOp(op, Value(select(base < 0.0, ofNegative, result)));
+  return success();
+}
+
+static bool hasInstruction(Operation *op) {
+  using namespace math;
+  return isa<AbsFOp, AbsIOp, CeilOp, CopySignOp, CountLeadingZerosOp,
+             CountTrailingZerosOp, CtPopOp, FloorOp, FmaOp, IsFiniteOp, IsNaNOp,
+             RoundEvenOp, RoundOp, RsqrtOp, SqrtOp, TruncOp>(op);
+}
+
+static WalkResult verifySupported(Operation *op) {
+  for (Type type : op->getResultTypes()) {
+    auto floatType = dyn_cast<FloatType>(getElementTypeOrSelf(type));
+    if ((floatType && floatType.getWidth() > 64) ||
+        (isa<math::MathDialect>(op->getDialect()) && !hasInstruction(op)))
+      return op->emitOpError() << "has no GPU implementation for " << type;
+  }
+  return WalkResult::advance();
+}
+
+LogicalResult device::expandMath(Operation *root) {
+  RewritePatternSet patterns(root->getContext());
+  auto isInexact = [](StringRef name) { return name != "math.rsqrt"; };
+  populateMathAlgebraicSimplificationPatterns(patterns);
+  populateMathF32ExpansionPatterns(patterns, isInexact);
+  populateMathPolynomialApproximationPatterns(patterns, isInexact);
+  math::populateExpansionPatterns(patterns,
+                                  {"sinh", "cosh", "tan", "asinh", "acosh",
+                                   "atanh", "exp2", "fpowi", "clampf"});
+  patterns.add(expandPower, /*benefit=*/0);
+  // Whatever did not converge is reported below.
+  (void)applyPatternsGreedily(root, std::move(patterns));
+  return failure(root->walk(verifySupported).wasInterrupted());
+}

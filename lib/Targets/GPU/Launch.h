@@ -1,0 +1,74 @@
+//===- Launch.h - Device functions and their launches ---------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTIR_LIB_TARGETS_GPU_LAUNCH_H
+#define QUANTIR_LIB_TARGETS_GPU_LAUNCH_H
+
+#include "mlir/IR/SymbolTable.h"
+#include "quantir/Codegen/Emitter.h"
+#include "quantir/Selection/Chip.h"
+
+namespace quantir::device {
+
+/// The attribute of a `gpu.module` that names the chip it was generated for.
+constexpr llvm::StringLiteral kChipAttribute = "quantir.chip";
+
+/// The size of a workgroup where nothing calls for another.
+constexpr int64_t kThreads = 256;
+
+/// What the body of a device function sees.
+struct Workgroup {
+  Emitter &e;
+  const Chip &chip;
+  int64_t threads;
+  /// Which workgroup of the launch this is, as an i64.
+  Expr index;
+  /// Which of its threads, as an i32.
+  Expr thread;
+  int64_t sharedBytes = 0;
+
+  /// Counts through all threads of the launch, as an i64.
+  Expr getGlobalThread() const { return index * threads + thread.zext(64); }
+  /// Reserves shared memory, aligned to 16 bytes.
+  Expr allocate(int64_t bytes);
+  void barrier() const;
+  /// The largest i32 `value` in each run of `team` threads, a power of two.
+  /// Every thread of the workgroup must get here.
+  Expr reduceMax(Expr value, int64_t team);
+};
+
+/// Emits launches at the insertion point of a host function.
+///
+/// A body may use the host's values as they are. Constants are copied into the
+/// device function, so that static sizes specialize it, and the other values
+/// become its parameters.
+class Launcher {
+public:
+  /// `symbols` are the module's, and device functions are named after `prefix`.
+  Launcher(Emitter &e, mlir::SymbolTable &symbols, const Chip &chip,
+           llvm::StringRef prefix)
+      : e(e), symbols(symbols), chip(chip), prefix(prefix) {}
+
+  Emitter &getEmitter() const { return e; }
+
+  /// Runs `body` in any number of `workgroups`, zero included.
+  void launch(const llvm::Twine &name, Expr workgroups, int64_t threads,
+              llvm::function_ref<void(Workgroup &)> body);
+
+  /// Runs `body` in a thread of its own for each i64 below `count`.
+  void forEach(const llvm::Twine &name, Expr count,
+               llvm::function_ref<void(Expr)> body);
+
+private:
+  Emitter &e;
+  mlir::SymbolTable &symbols;
+  const Chip &chip;
+  std::string prefix;
+};
+
+} // namespace quantir::device
+
+#endif // QUANTIR_LIB_TARGETS_GPU_LAUNCH_H
