@@ -33,30 +33,47 @@ bool isValid(Op op) {
   return checker.holds();
 }
 
-/// Makes each result as static as the operands allow, and casts it back.
+/// The result types, as static as the operands allow.
 template <typename Op>
-LogicalResult refineResults(Op op, PatternRewriter &rewriter) {
-  bool changed = false;
-  rewriter.setInsertionPointAfter(op);
+SmallVector<Type> getRefinedTypes(Op op) {
+  SmallVector<Type> types;
   for (auto [result, shape] :
        llvm::zip_equal(op->getResults(), getResultShapes(op))) {
     RankedTensorType type = typeOf(result);
     for (auto [extent, size] : llvm::zip_equal(shape, type.getShape()))
       extent = extent.orStatic(size);
     RankedTensorType refined = type.clone(getStaticShape(shape));
-    if (refined == type || isTooLarge(refined))
+    types.push_back(isTooLarge(refined) ? type : refined);
+  }
+  return types;
+}
+
+/// Gives the results their refined types, and casts them back for their users.
+template <typename Op>
+LogicalResult refineResults(Op op, PatternRewriter &rewriter) {
+  // Folding may have turned `k` into a constant that breaks a rule.
+  if (!isValid(op))
+    return failure();
+  SmallVector<Type> types = getRefinedTypes(op);
+  if (llvm::equal(types, op->getResultTypes()))
+    return failure();
+
+  rewriter.setInsertionPointAfter(op);
+  rewriter.startOpModification(op);
+  for (auto [result, refined] : llvm::zip_equal(op->getResults(), types)) {
+    Type original = result.getType();
+    if (refined == original)
       continue;
-    Value value = result;
-    rewriter.modifyOpInPlace(op, [&] { value.setType(refined); });
-    auto cast = tensor::CastOp::create(rewriter, op.getLoc(), type, value);
-    rewriter.replaceAllUsesExcept(value, cast, cast);
-    changed = true;
+    result.setType(refined);
+    auto cast = tensor::CastOp::create(rewriter, op.getLoc(), original, result);
+    rewriter.replaceAllUsesExcept(result, cast, cast);
   }
   if constexpr (std::is_same_v<Op, DequantizeOp>) {
-    if (op.getK() && ShapedType::isStatic(op.getType().getShape().back()))
-      rewriter.modifyOpInPlace(op, [&] { op.getKMutable().clear(); });
+    if (ShapedType::isStatic(op.getType().getShape().back()))
+      op.getKMutable().clear();
   }
-  return success(changed);
+  rewriter.finalizeOpModification(op);
+  return success();
 }
 
 /// Reads through each `tensor.cast` that only forgets static sizes. Where they

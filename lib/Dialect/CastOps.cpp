@@ -26,6 +26,15 @@ static bool checkHasRows(Checker &checker, StringRef rule,
                          tensor.name);
 }
 
+LogicalResult verifyHasRows(std::optional<Location> loc, const Named &tensor) {
+  auto type = dyn_cast<RankedTensorType>(tensor.value.getType());
+  if (type && type.getRank() > 0)
+    return success();
+  return emitOptionalError(loc, tensor.name, " has type ",
+                           tensor.value.getType(),
+                           ", but must be a tensor of rank 1 or more");
+}
+
 static bool areCompatible(TypeRange lhs, TypeRange rhs) {
   return llvm::equal(lhs, rhs, [](Type a, Type b) {
     return getElementTypeOrSelf(a) == getElementTypeOrSelf(b) &&
@@ -138,10 +147,9 @@ SmallVector<Shape, 1> getResultShapes(QuantizeOp op) {
 static LogicalResult inferParts(std::optional<Location> loc, Value input,
                                 const Quantized &stored,
                                 SmallVectorImpl<Type> &types) {
-  auto type = dyn_cast<RankedTensorType>(input.getType());
-  if (!type || type.getRank() == 0)
-    return emitOptionalError(loc, "input has type ", input.getType(),
-                             ", but must be a tensor of rank 1 or more");
+  if (failed(verifyHasRows(loc, {"input", input})))
+    return failure();
+  RankedTensorType type = typeOf(input);
   MLIRContext *context = input.getContext();
   types.push_back(getValuesType(context, stored.format, type.getShape()));
   if (computesScale(stored))
@@ -170,6 +178,19 @@ Quantized DequantizeOp::getQuantized() {
   Quantized quantized = getStored(*this);
   quantized.values = getValues();
   return quantized;
+}
+
+LogicalResult DequantizeOp::inferReturnTypeComponents(
+    MLIRContext *, std::optional<Location> loc, Adaptor adaptor,
+    SmallVectorImpl<ShapedTypeComponents> &components) {
+  if (failed(verifyHasRows(loc, {"values", adaptor.getValues()})))
+    return failure();
+  Shape shape = shapeOf(adaptor.getValues());
+  if (isPacked(adaptor.getFormat().getValue()))
+    shape.back() = adaptor.getK() ? Extent::ofIndex(adaptor.getK())
+                                  : Extent(ShapedType::kDynamic);
+  components.emplace_back(getStaticShape(shape));
+  return success();
 }
 
 SmallVector<Shape, 1> getResultShapes(DequantizeOp op) {

@@ -23,6 +23,13 @@ static ProductShapes getShapes(LinearOp op) {
   return {op.getInput(), op.getWeight(), k};
 }
 
+LogicalResult LinearOp::inferReturnTypeComponents(
+    MLIRContext *, std::optional<Location> loc, Adaptor adaptor,
+    SmallVectorImpl<ShapedTypeComponents> &components) {
+  return inferProductShape(loc, {"input", adaptor.getInput()},
+                           {"weight", adaptor.getWeight()}, components);
+}
+
 SmallVector<Shape, 1> getResultShapes(LinearOp op) {
   return {getShapes(op).result};
 }

@@ -23,6 +23,23 @@ ProductShapes::ProductShapes(Value lhsTensor, Value rhsTensor, const Extent &k)
   result.back() = rhs[rhs.size() - 2];
 }
 
+LogicalResult
+inferProductShape(std::optional<Location> loc, const Named &lhs,
+                  const Named &rhs,
+                  SmallVectorImpl<ShapedTypeComponents> &components) {
+  if (failed(verifyHasRows(loc, lhs)) || failed(verifyHasRows(loc, rhs)))
+    return failure();
+  int64_t lhsRank = rankOf(lhs.value);
+  int64_t rhsRank = rankOf(rhs.value);
+  if (rhsRank != 2 && (rhsRank != 3 || lhsRank != 3))
+    return emitOptionalError(loc, rhs.name, " has rank ", rhsRank,
+                             ", but must have rank 2, or rank 3 like ",
+                             lhs.name);
+  ProductShapes shapes(lhs.value, rhs.value, ShapedType::kDynamic);
+  components.emplace_back(getStaticShape(shapes.result));
+  return success();
+}
+
 bool checkProductRanks(Checker &checker, const Named &lhs, const Named &rhs) {
   int64_t lhsRank = rankOf(lhs.value);
   int64_t rhsRank = rankOf(rhs.value);
@@ -93,6 +110,13 @@ void checkRules(Checker &checker, ScaledMMOp op) {
   checker.whole(rhs, shapes.rhs, "rhs", "rhs_");
   checker.scalar("M3", {"alpha", op.getAlpha()});
   checkProductResult(checker, shapes, op.getBias(), op.getResult());
+}
+
+LogicalResult ScaledMMOp::inferReturnTypeComponents(
+    MLIRContext *, std::optional<Location> loc, Adaptor adaptor,
+    SmallVectorImpl<ShapedTypeComponents> &components) {
+  return inferProductShape(loc, {"lhs", adaptor.getLhs()},
+                           {"rhs", adaptor.getRhs()}, components);
 }
 
 SmallVector<Shape, 1> getResultShapes(ScaledMMOp op) {

@@ -35,6 +35,10 @@ mlir::LogicalResult verifyRules(Op op) {
   return mlir::success(checker.holds());
 }
 
+/// For inference, which runs before there is an op to verify.
+mlir::LogicalResult verifyHasRows(std::optional<mlir::Location> loc,
+                                  const Named &tensor);
+
 // The rules that `quant.linear` shares with the ops it decomposes into.
 
 /// Q2 to Q5: what quantizing a tensor of shape `logical` may take as stored.
@@ -54,6 +58,10 @@ struct ProductShapes {
   Shape rhs;
   Shape result;
 };
+
+mlir::LogicalResult inferProductShape(
+    std::optional<mlir::Location> loc, const Named &lhs, const Named &rhs,
+    llvm::SmallVectorImpl<mlir::ShapedTypeComponents> &components);
 
 /// M1, without which there are no `ProductShapes`.
 bool checkProductRanks(Checker &checker, const Named &lhs, const Named &rhs);

@@ -14,12 +14,74 @@ include "mlir/Interfaces/SideEffectInterfaces.td"
 // Upstream owns this dialect and we add ops to it, so no class is generated.
 def Quant_Dialect : Dialect {
   let name = "quant";
+  let description = [{
+    These ops join upstream's `quant` dialect, beside `quant.qcast`. A *layer*
+    (`linear`, `fake_quant`) only ever decomposes into *primitives* (`quantize`,
+    `dequantize`, `kronecker_quant`, `scaled_mm`), and targets implement those.
+    All are pure and reify their shapes. A *float* tensor below holds f32, bf16
+    or f16.
+
+    ## Quantized tensors
+
+    A quantized tensor is up to four builtin tensors and a
+    [format](#formatattr). For the logical shape `[..., R, K]` and blocks of
+    `r x k`:
+
+    | Part | Shape | Element type |
+    |---|---|---|
+    | values | `[..., R, K]`, or `[..., R, ceil(K / 2)]` if 4-bit | bf16, f16, or else i8 |
+    | scale | `[..., ceil(R / r), ceil(K / k)]`, or rank 0 per tensor | f32, or else i8 |
+    | zero point | the scale's | i8 |
+    | outer scale | `[..., R, 1]` per row, or rank 0 per tensor | f32 |
+
+    An element stands for `(value - zero point) * scale * outer scale`. Of two
+    4-bit values the even index is in the low bits, and an odd row ends in a
+    zero. Edge blocks may be partial. Rank 1 is one row, and its parts lack the
+    `R`.
+
+    Any size may be zero or dynamic. What a dynamic size keeps the verifier from
+    checking becomes a `cf.assert` when the op is lowered. Errors cite rules by
+    number, and these hold for every op:
+
+    - **T1.** No tensor has an encoding, or more than 2^56 elements.
+    - **T2.** A quantized tensor has exactly the parts that its format has.
+    - **T3.** Each part has the element type above. An operand may also hold the
+      same bytes as ui8, or as MLIR's own 8-bit float type if there is one.
+    - **T4.** Each part has the shape above. An operand of shape `[1]` or
+      `[1, 1]` also serves for rank 0.
+
+    ## Canonicalization
+
+    No pattern changes a number. They read through a `tensor.cast` that forgets
+    static sizes, make results as static as operands allow, and drop an `alpha`
+    or `clip_ratio` of 1, a primitive's or `fake_quant`'s zero point of zeros, a
+    constant `k` that types can express, and a cast of bf16 or f16 to itself.
+  }];
   let cppNamespace = "::quantir";
 }
 
 def QuantIR_Dialect : Dialect {
   let name = "quantir";
   let summary = "The attributes of our `quant` ops, and internal ops";
+  let description = [{
+    Upstream's `quant` cannot parse attributes, so ours live here, and ops print
+    them without the `#quantir.format` or `#quantir.recipe` in front. Loading
+    either dialect loads the other.
+
+    Bytecode carries a version for each attribute and each `quant` op above, and
+    a reader refuses a version newer than its own. `quantir` ops are internal
+    and promise nothing.
+
+    These attributes go on ops of any dialect. Another `quantir.*` name is an
+    error.
+
+    | Attribute | On | Value |
+    |---|---|---|
+    | `quantir.weight` | a function argument | None. The argument keeps its value between calls. |
+    | `quantir.recipe` | a product | A recipe, a recipe's name, or the symbol of a `quant.recipe`. It overrides the recipe being applied. |
+    | `quantir.kernel` | a primitive | The name of the kernel that runs it. |
+    | `quantir.prepare`, `quantir.run` | a function whose weights were hoisted | The symbols of its two halves. |
+  }];
   let cppNamespace = "::quantir";
   let dependentDialects = ["::mlir::arith::ArithDialect",
                            "::mlir::cf::ControlFlowDialect",

@@ -23,7 +23,18 @@ def QuantIR_KernelOp : Op<QuantIR_Dialect, "kernel", [Pure,
     `callee` takes a dense memref for each tensor of `inputs` and `outputs`, and
     indices as they are. It reads the inputs and overwrites the outputs, of
     which only the shapes matter. Unlike a call the op is pure, so a kernel
-    that reads only weights can be hoisted.
+    that reads only weights can be hoisted. There is a result for each output.
+
+    ```mlir
+    func.func private @pack(memref<8x?xf32>, index, memref<?xi8>)
+
+    func.func @prepare(%w: tensor<8x?xf32>, %n: index) -> tensor<?xi8> {
+      %empty = tensor.empty(%n) : tensor<?xi8>
+      %packed = quantir.kernel @pack ins(%w, %n : tensor<8x?xf32>, index)
+                                     outs(%empty : tensor<?xi8>)
+      return %packed : tensor<?xi8>
+    }
+    ```
   }];
   let arguments = (ins FlatSymbolRefAttr:$callee,
                        Variadic<AnyTypeOf<[AnyRankedTensor, Index]>>:$inputs,

@@ -10,9 +10,49 @@
 include "quantir/Dialect/Attributes.td"
 
 def Quant_ScaledMMOp : Quant_PureOp<"scaled_mm", [
-    Quant_OptionalOperands<"0, 4">]> {
+    Quant_OptionalOperands<"0, 4">, InferShapedTypeOpAdaptor]> {
   let summary = "Multiplies two quantized tensors";
-  // [..., K] x [N, K] -> [..., N], or [B, M, K] x [B, N, K] -> [B, M, N].
+  let description = [{
+    ```
+    result = alpha * dequantize(lhs) * transpose(dequantize(rhs)) + bias
+    ```
+
+    Any two formats may meet; `<bf16>` or `<fp16>` on the left gives a
+    weight-only product. Sums are kept in f32 or i32, in an order that is up to
+    the kernel.
+
+    | Operand | Meaning |
+    |---|---|
+    | `lhs` | The values of the inputs, logically `[..., K]` or `[B, M, K]`. |
+    | `rhs` | The values of the weight, logically `[N, K]` or `[B, N, K]`. |
+    | `lhs_scale`, `rhs_scale` | One per block of that side. |
+    | `lhs_zero_point`, `rhs_zero_point` | One per block of that side. |
+    | `lhs_outer_scale`, `rhs_outer_scale` | One per tensor or per row of that side. |
+    | `alpha` | Multiplies the product, but not the bias. |
+    | `bias` | Floats that are added to every row. |
+    | `k` | K, when both sides are 4-bit. Without it K is twice their bytes. |
+
+    - **M1.** `rhs` has rank 2 and `lhs` rank 1 or more, or both have rank 3.
+    - **M2.** `k` is given only if both sides are 4-bit. It is not negative.
+    - **M3.** `alpha` is one f32.
+    - **M4.** `bias` is `[N]`.
+    - **M5.** The float result is `[..., N]` or `[B, M, N]`.
+
+    Each side fits its logical shape by T2 to T4, with one K and one B for both.
+
+    ```mlir
+    func.func @w4a8(%x: tensor<?x256xi8>, %xs: tensor<?x1xf32>,
+                    %w: tensor<64x128xi8>, %ws: tensor<64x2xf32>,
+                    %b: tensor<64xbf16>) -> tensor<?x64xbf16> {
+      %y = quant.scaled_mm %x as <int8, scale = f32, block = [1, all]>,
+                           %w as <int4, scale = f32, block = [1, 128]>
+          lhs_scale(%xs : tensor<?x1xf32>) rhs_scale(%ws : tensor<64x2xf32>)
+          bias(%b : tensor<64xbf16>)
+          : tensor<?x256xi8>, tensor<64x128xi8> -> tensor<?x64xbf16>
+      return %y : tensor<?x64xbf16>
+    }
+    ```
+  }];
   let arguments = (ins
     AnyRankedTensor:$lhs,
     QuantIR_FormatAttr:$lhs_format,
@@ -26,7 +66,6 @@ def Quant_ScaledMMOp : Quant_PureOp<"scaled_mm", [
     Optional<AnyRankedTensor>:$rhs_outer_scale,
     Optional<AnyRankedTensor>:$alpha,
     Optional<Quant_FloatTensor>:$bias,
-    // Only if both sides are 4-bit. Without it K is twice their bytes.
     Optional<Index>:$k);
   let results = (outs Quant_FloatTensor:$result);
   let assemblyFormat = [{

@@ -1,0 +1,15 @@
+//===- Ops.td - Every op family -------------------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTIR_DIALECT_OPS_TD
+#define QUANTIR_DIALECT_OPS_TD
+
+include "quantir/Dialect/CastOps.td"
+include "quantir/Dialect/KernelOps.td"
+include "quantir/Dialect/LayerOps.td"
+include "quantir/Dialect/ProductOps.td"
+
+#endif // QUANTIR_DIALECT_OPS_TD
