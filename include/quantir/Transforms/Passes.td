@@ -11,19 +11,96 @@ include "mlir/Pass/PassBase.td"
 
 def ApplyRecipePass : Pass<"quant-apply-recipe", "::mlir::ModuleOp"> {
   let summary = "Rewrites float products with a weight into `quant.linear`";
+  let description = [{
+    Takes every `linalg` contraction on f32, bf16 or f16 tensors that has a
+    weight on either side: `matmul`, `batch_matmul`, `matvec`, `contract` and
+    their like, with any indexing maps, and generics that only multiply and add.
+    A weight is a constant, an argument marked `{quantir.weight}`, or a tensor
+    computed from those alone. Transposes and widening casts are looked through,
+    and so are a weight's broadcasts: only a weight that differs by batch keeps
+    a batch dimension. Each product that stays gets a remark with the reason.
+
+    A function with no marked argument and no product with a constant has no
+    weights. There every product is taken, with its right operand as the
+    weight, and an argument that serves only as a weight is marked as one.
+
+    | The product's `outs` | becomes |
+    |---|---|
+    | zeros, or `tensor.empty` | nothing |
+    | a vector over N, broadcast | the bias |
+    | anything else | an addition after the layer |
+
+    A `quantir.recipe` attribute on a product overrides `recipe`, and takes the
+    product even if it has no weight. It holds a recipe, a recipe's name, or the
+    symbol of a `quant.recipe`. Without `recipe` only such products change.
+
+    `ignore` is matched against the function's name and the names in the
+    product's location. A glob must match a whole name. A pattern that starts
+    with `re:` is an extended regular expression (with `\d`, `\s` and `\w`) that
+    may match any part of it.
+
+    What the recipe stores becomes trailing arguments, for each layer in turn
+    and in this order: `input_scale`, `input_zero_point`, `input_outer_scale`,
+    `left`, `right`. Their locations carry those names. They are marked as
+    weights unless their shape follows the inputs'. A caller gains the arguments
+    of each of its calls, after its own.
+  }];
   let options = [
-    Option<"recipe", "recipe", "std::string", "", "The recipe's name">,
+    Option<"recipe", "recipe", "std::string", "",
+           "A recipe's name, or the symbol of a `quant.recipe`">,
     ListOption<"ignore", "ignore", "std::string",
                "Patterns of function or location names to leave alone">,
   ];
+  let dependentDialects = ["::mlir::arith::ArithDialect",
+                           "::mlir::linalg::LinalgDialect",
+                           "::mlir::quant::QuantDialect",
+                           "::mlir::tensor::TensorDialect"];
 }
 
 def DecomposePass : Pass<"quant-decompose", "::mlir::ModuleOp"> {
   let summary = "Rewrites layers into primitives";
+  let description = [{
+    `quant.linear` becomes a `quant.quantize` or `quant.kronecker_quant` for
+    each side that is not yet in its format, and a `quant.scaled_mm`, which
+    inherits the layer's `quantir.kernel`. `quant.fake_quant` becomes
+    `quant.quantize` and `quant.dequantize`. Unused recipes are dropped.
+
+    Under a recipe without an inputs format, 16-bit inputs pass as they are and
+    f32 is rounded to bf16. The delayed strategy uses the inputs' own amax
+    unless it is given a scale, trainable is as static, and qat-w4a16 is its
+    forward pass.
+
+    Under a Kronecker recipe a quantized weight is already transformed, as
+    checkpoints store it. A float weight is not, so it is multiplied by the
+    inverse transpose of the transform, and the layer still approximates
+    `input * transpose(weight)`. The factors are inverted in f64 by upstream
+    ops, which `--quant-hoist-weights` can move. A singular factor gives NaN.
+  }];
 }
 
 def HoistWeightsPass : Pass<"quant-hoist-weights", "::mlir::ModuleOp"> {
   let summary = "Moves what depends only on weights into a function of its own";
+  let description = [{
+    Splits each public function `F` into two private ones and leaves it calling
+    them, with their symbols in `quantir.prepare` and `quantir.run`. A function
+    that has those attributes is left alone.
+
+    | Function | Takes | Returns |
+    |---|---|---|
+    | `F_prepare_weights` | the arguments marked `{quantir.weight}` | what `F_run` needs of them |
+    | `F_run` | the other arguments, then those results | `F`'s results |
+
+    The first half gets each op without side effects that depends only on
+    marked arguments and constants, and each `cf.assert` about those. It returns
+    only tensors, whose shapes never depend on a tensor's contents, and indices
+    that were computed from shapes. Other scalars, empty tensors, splats and
+    fills are computed in whichever half uses them.
+
+    An op that may never be reached, as in a branch or in a loop that may not
+    run, moves only if it can be speculated. If a condition or an assertion
+    guards it, its shapes must also be static. Calls are not entered, so inline
+    them first.
+  }];
 }
 
 #endif // QUANTIR_TRANSFORMS_PASSES_TD

@@ -1,0 +1,225 @@
+//===- Decompose.cpp - Layers to primitives -------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "quantir/Transforms/Decompose.h"
+
+#include "Inverse.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "quantir/Dialect/Ops.h"
+#include "quantir/Passes.h"
+
+namespace quantir {
+#define GEN_PASS_DEF_DECOMPOSEPASS
+#include "quantir/Passes.h.inc"
+} // namespace quantir
+
+using namespace mlir;
+using namespace quantir;
+
+static bool isPacked(const Format &format) { return format.info().bits == 4; }
+
+static FormatAttr getAttr(Builder &builder, const Format &format) {
+  return FormatAttr::get(builder.getContext(), format);
+}
+
+/// Quantizes `floats.values` under the stored scales that come with them.
+static QuantizeOp quantize(TensorBuilder &b, const Quantized &floats,
+                           Value clipRatio = {}) {
+  return QuantizeOp::create(b, floats.values, getAttr(b, floats.format),
+                            floats.scale, floats.zeroPoint, floats.outerScale,
+                            clipRatio);
+}
+
+static Quantized quantizeIfNeeded(TensorBuilder &b, const Quantized &floats,
+                                  Value clipRatio = {}) {
+  Type element = typeOf(floats.values).getElementType();
+  if (getFloatElement(element) == floats.format.element)
+    return floats;
+  return quantize(b, floats, clipRatio).getQuantized();
+}
+
+static Format getInputFormat(LinearOp op, const Recipe &recipe) {
+  if (recipe.inputs)
+    return *recipe.inputs;
+  bool isHalf = op.getInput().getType().getElementType().isF16();
+  return {.element = isHalf ? Element::FP16 : Element::BF16};
+}
+
+static Quantized emitInputs(TensorBuilder &b, LinearOp op,
+                            const Recipe &recipe) {
+  Format format = getInputFormat(op, recipe);
+  if (recipe.transform == Transform::Kronecker)
+    return KroneckerQuantOp::create(b, op.getInput(), op.getLeft(),
+                                    op.getRight(), getAttr(b, format),
+                                    op.getClipRatio())
+        .getQuantized();
+  return quantizeIfNeeded(b,
+                          {format, op.getInput(), op.getInputScale(),
+                           op.getInputZeroPoint(), op.getInputOuterScale()},
+                          op.getClipRatio());
+}
+
+static Value widenToF32(TensorBuilder &b, Value tensor) {
+  if (typeOf(tensor).getElementType().isF32())
+    return tensor;
+  return b.map(tensor, b.empty(b.sizes(tensor), b.getF32Type()),
+               [&](ValueRange, ValueRange in) {
+                 return b.castFloat(in[0], b.getF32Type());
+               });
+}
+
+/// With P = kron(left, right), x W^T = (x P) (W P^-T)^T, and the inverse of a
+/// Kronecker product is the product of the inverses.
+static Quantized emitTransformedWeight(TensorBuilder &b, LinearOp op,
+                                       const Format &format) {
+  auto invert = [&](Value factor, StringRef name) {
+    OpFoldResult rows = b.size(factor, 0);
+    b.assertEqual(rows, b.size(factor, 1),
+                  "quant.linear: " + name + " must be square");
+    return emitInverseTranspose(b, factor);
+  };
+  Value left = invert(op.getLeft(), "left");
+  Value right = invert(op.getRight(), "right");
+  return KroneckerQuantOp::create(b, widenToF32(b, op.getWeight()), left, right,
+                                  getAttr(b, format), /*clip_ratio=*/Value())
+      .getQuantized();
+}
+
+static Quantized emitWeight(TensorBuilder &b, LinearOp op,
+                            const Recipe &recipe) {
+  Quantized weight{recipe.weight, op.getWeight(), op.getWeightScale(),
+                   op.getWeightZeroPoint(), op.getWeightOuterScale()};
+  if (weight.scale)
+    return weight;
+  if (recipe.transform == Transform::Kronecker)
+    return emitTransformedWeight(b, op, recipe.weight);
+  return quantizeIfNeeded(b, weight);
+}
+
+/// Packing rounds K up to whole bytes, which hides a difference of one from
+/// scaled_mm, so K is checked here. Gives scaled_mm's `k` if it needs one.
+static Value emitK(TensorBuilder &b, LinearOp op, const Recipe &recipe) {
+  bool packsInputs = isPacked(getInputFormat(op, recipe));
+  bool packsWeight = isPacked(recipe.weight);
+  if (!packsInputs && !packsWeight)
+    return {};
+
+  OpFoldResult k = b.size(op.getInput(), -1);
+  if (!packsWeight || !op.getWeightScale()) {
+    OpFoldResult weightK = b.size(op.getWeight(), -1);
+    b.assertEqual(k, weightK,
+                  "quant.linear: input and weight must have the same K");
+    // Steps that read only the weight and K can then be hoisted.
+    if (isa<Value>(k))
+      k = weightK;
+  }
+  std::optional<int64_t> known = getConstantIntValue(k);
+  bool isEven = known && *known % 2 == 0;
+  return packsInputs && packsWeight && !isEven ? b.index(k) : Value();
+}
+
+static Value decomposeLinear(LinearOp op, const Recipe &recipe) {
+  TensorBuilder b(op);
+  Value k = emitK(b, op, recipe);
+  Quantized lhs = emitInputs(b, op, recipe);
+  Quantized rhs = emitWeight(b, op, recipe);
+  auto product = ScaledMMOp::create(
+      b, op.getType(), lhs.values, getAttr(b, lhs.format), lhs.scale,
+      lhs.zeroPoint, lhs.outerScale, rhs.values, getAttr(b, rhs.format),
+      rhs.scale, rhs.zeroPoint, rhs.outerScale, /*alpha=*/Value(), op.getBias(),
+      k);
+  if (Attribute kernel = op->getDiscardableAttr(kKernelAttrName))
+    product->setDiscardableAttr(kKernelAttrName, kernel);
+  return product;
+}
+
+static Value decomposeFakeQuant(FakeQuantOp op) {
+  TensorBuilder b(op);
+  const Format &format = op.getFormatAttr().getValue();
+  Quantized parts = quantize(b, {format, op.getInput(), op.getScale(),
+                                 op.getZeroPoint(), op.getOuterScale()})
+                        .getQuantized();
+  Value k;
+  if (isPacked(format) &&
+      ShapedType::isDynamic(op.getType().getShape().back()))
+    k = b.index(b.size(op.getInput(), -1));
+  return DequantizeOp::create(b, op.getType(), parts.values, op.getFormatAttr(),
+                              parts.scale, parts.zeroPoint, parts.outerScale,
+                              k);
+}
+
+static void dropUnusedRecipes(ModuleOp module) {
+  SmallVector<RecipeOp> recipes;
+  module.walk([&](RecipeOp op) { recipes.push_back(op); });
+  if (recipes.empty())
+    return;
+  // SymbolTable's own search gives up at an unregistered op with a region.
+  DenseSet<StringAttr> named;
+  AttrTypeWalker walker;
+  walker.addWalk([&](SymbolRefAttr symbol) {
+    named.insert(symbol.getLeafReference());
+  });
+  module.walk([&](Operation *op) { walker.walk(op->getAttrDictionary()); });
+  for (RecipeOp recipe : recipes)
+    if (!named.contains(recipe.getSymNameAttr()))
+      recipe.erase();
+}
+
+void quantir::getDecomposeDialects(DialectRegistry &registry) {
+  registry.insert<arith::ArithDialect, cf::ControlFlowDialect,
+                  linalg::LinalgDialect, scf::SCFDialect,
+                  tensor::TensorDialect>();
+}
+
+LogicalResult quantir::decompose(ModuleOp module) {
+  // Inside a pass these are loaded already, and nothing more may be.
+  DialectRegistry registry;
+  getDecomposeDialects(registry);
+  for (StringRef name : registry.getDialectNames())
+    if (!module.getContext()->getLoadedDialect(name))
+      registry.getDialectAllocator(name)(module.getContext());
+
+  SymbolTableCollection symbolTables;
+  WalkResult walk = module.walk([&](Operation *op) -> WalkResult {
+    Value result;
+    if (auto layer = dyn_cast<LinearOp>(op)) {
+      auto recipe = symbolTables.lookupNearestSymbolFrom<RecipeOp>(
+          op, layer.getRecipeAttr());
+      if (!recipe)
+        return op->emitOpError()
+               << layer.getRecipeAttr() << " is not a quant.recipe";
+      result = decomposeLinear(layer, recipe.getRecipeAttr().getValue());
+    } else if (auto fakeQuant = dyn_cast<FakeQuantOp>(op)) {
+      result = decomposeFakeQuant(fakeQuant);
+    } else {
+      return WalkResult::advance();
+    }
+    op->getResult(0).replaceAllUsesWith(result);
+    op->erase();
+    return WalkResult::advance();
+  });
+  if (walk.wasInterrupted())
+    return failure();
+  dropUnusedRecipes(module);
+  return success();
+}
+
+namespace {
+struct DecomposePass : quantir::impl::DecomposePassBase<DecomposePass> {
+  void getDependentDialects(DialectRegistry &registry) const override {
+    getDecomposeDialects(registry);
+  }
+
+  void runOnOperation() override {
+    if (failed(decompose(getOperation())))
+      signalPassFailure();
+  }
+};
+} // namespace

@@ -1,0 +1,20 @@
+//===- Inverse.h - Inverts a small matrix ---------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTIR_LIB_TRANSFORMS_INVERSE_H
+#define QUANTIR_LIB_TRANSFORMS_INVERSE_H
+
+#include "quantir/Transforms/TensorBuilder.h"
+
+namespace quantir {
+
+/// The transpose of the inverse of a square float `matrix` of at most 65,536
+/// rows, in f32. It is all NaN if the matrix is singular or not finite.
+mlir::Value emitInverseTranspose(TensorBuilder &b, mlir::Value matrix);
+
+} // namespace quantir
+
+#endif // QUANTIR_LIB_TRANSFORMS_INVERSE_H
