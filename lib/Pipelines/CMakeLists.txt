@@ -3,5 +3,7 @@ quantir_add_library(QuantIRPipelines
     Registration.cpp
   LINK
     QuantIRDialect
+    QuantIRLinalg
+    QuantIRTransforms
   MLIR MLIRRegisterAllDialects MLIRRegisterAllExtensions
        MLIRToLLVMIRTranslationRegistration)

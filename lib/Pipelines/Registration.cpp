@@ -19,4 +19,9 @@ void quantir::registerEverything(mlir::DialectRegistry &registry) {
   registerDialects(registry);
 }
 
-void quantir::registerPassesAndPipelines() {}
+void quantir::registerPassesAndPipelines() {
+  registerApplyRecipePass();
+  registerConvertQuantToLinalgPass();
+  registerDecomposePass();
+  registerHoistWeightsPass();
+}

@@ -1,6 +1,7 @@
 quantir_add_library(QuantIRTransforms
-  SOURCES Decompose.cpp FixedValues.cpp HoistWeights.cpp Inverse.cpp
-          TensorBuilder.cpp
+  SOURCES ApplyRecipe.cpp Contraction.cpp Decompose.cpp FixedValues.cpp
+          HoistWeights.cpp IgnoreList.cpp Inverse.cpp ProductToLayer.cpp
+          StoredArguments.cpp TensorBuilder.cpp
   LINK QuantIRDialect
   MLIR MLIRArithDialect MLIRArithUtils MLIRControlFlowDialect MLIRFuncDialect
        MLIRLinalgDialect MLIRPass MLIRQuantDialect MLIRSCFDialect

@@ -79,14 +79,8 @@ static Value widenToF32(TensorBuilder &b, Value tensor) {
 /// Kronecker product is the product of the inverses.
 static Quantized emitTransformedWeight(TensorBuilder &b, LinearOp op,
                                        const Format &format) {
-  auto invert = [&](Value factor, StringRef name) {
-    OpFoldResult rows = b.size(factor, 0);
-    b.assertEqual(rows, b.size(factor, 1),
-                  "quant.linear: " + name + " must be square");
-    return emitInverseTranspose(b, factor);
-  };
-  Value left = invert(op.getLeft(), "left");
-  Value right = invert(op.getRight(), "right");
+  Value left = emitInverseTranspose(b, op.getLeft());
+  Value right = emitInverseTranspose(b, op.getRight());
   return KroneckerQuantOp::create(b, widenToF32(b, op.getWeight()), left, right,
                                   getAttr(b, format), /*clip_ratio=*/Value())
       .getQuantized();
@@ -111,8 +105,16 @@ static Value emitK(TensorBuilder &b, LinearOp op, const Recipe &recipe) {
   if (!packsInputs && !packsWeight)
     return {};
 
-  OpFoldResult k = b.size(op.getInput(), -1);
-  if (!packsWeight || !op.getWeightScale()) {
+  OpFoldResult k;
+  if (recipe.transform == Transform::Kronecker) {
+    // kronecker_quant checks its input against the factors.
+    k = b.getIndexAttr(op.getLeft().getType().getDimSize(0) *
+                       op.getRight().getType().getDimSize(0));
+  } else if (packsWeight && op.getWeightScale()) {
+    if (packsInputs)
+      k = b.size(op.getInput(), -1);
+  } else {
+    k = b.size(op.getInput(), -1);
     OpFoldResult weightK = b.size(op.getWeight(), -1);
     b.assertEqual(k, weightK,
                   "quant.linear: input and weight must have the same K");
@@ -120,9 +122,10 @@ static Value emitK(TensorBuilder &b, LinearOp op, const Recipe &recipe) {
     if (isa<Value>(k))
       k = weightK;
   }
+  if (!packsInputs || !packsWeight)
+    return {};
   std::optional<int64_t> known = getConstantIntValue(k);
-  bool isEven = known && *known % 2 == 0;
-  return packsInputs && packsWeight && !isEven ? b.index(k) : Value();
+  return known && *known % 2 == 0 ? Value() : b.index(k);
 }
 
 static Value decomposeLinear(LinearOp op, const Recipe &recipe) {
@@ -130,11 +133,11 @@ static Value decomposeLinear(LinearOp op, const Recipe &recipe) {
   Value k = emitK(b, op, recipe);
   Quantized lhs = emitInputs(b, op, recipe);
   Quantized rhs = emitWeight(b, op, recipe);
-  auto product = ScaledMMOp::create(
-      b, op.getType(), lhs.values, getAttr(b, lhs.format), lhs.scale,
-      lhs.zeroPoint, lhs.outerScale, rhs.values, getAttr(b, rhs.format),
-      rhs.scale, rhs.zeroPoint, rhs.outerScale, /*alpha=*/Value(), op.getBias(),
-      k);
+  auto product =
+      ScaledMMOp::create(b, op.getType(), lhs.values, getAttr(b, lhs.format),
+                         lhs.scale, lhs.zeroPoint, lhs.outerScale, rhs.values,
+                         getAttr(b, rhs.format), rhs.scale, rhs.zeroPoint,
+                         rhs.outerScale, /*alpha=*/Value(), op.getBias(), k);
   if (Attribute kernel = op->getDiscardableAttr(kKernelAttrName))
     product->setDiscardableAttr(kKernelAttrName, kernel);
   return product;
@@ -147,8 +150,7 @@ static Value decomposeFakeQuant(FakeQuantOp op) {
                                  op.getZeroPoint(), op.getOuterScale()})
                         .getQuantized();
   Value k;
-  if (isPacked(format) &&
-      ShapedType::isDynamic(op.getType().getShape().back()))
+  if (isPacked(format) && ShapedType::isDynamic(op.getType().getShape().back()))
     k = b.index(b.size(op.getInput(), -1));
   return DequantizeOp::create(b, op.getType(), parts.values, op.getFormatAttr(),
                               parts.scale, parts.zeroPoint, parts.outerScale,
@@ -163,9 +165,8 @@ static void dropUnusedRecipes(ModuleOp module) {
   // SymbolTable's own search gives up at an unregistered op with a region.
   DenseSet<StringAttr> named;
   AttrTypeWalker walker;
-  walker.addWalk([&](SymbolRefAttr symbol) {
-    named.insert(symbol.getLeafReference());
-  });
+  walker.addWalk(
+      [&](SymbolRefAttr symbol) { named.insert(symbol.getLeafReference()); });
   module.walk([&](Operation *op) { walker.walk(op->getAttrDictionary()); });
   for (RecipeOp recipe : recipes)
     if (!named.contains(recipe.getSymNameAttr()))
@@ -173,9 +174,9 @@ static void dropUnusedRecipes(ModuleOp module) {
 }
 
 void quantir::getDecomposeDialects(DialectRegistry &registry) {
-  registry.insert<arith::ArithDialect, cf::ControlFlowDialect,
-                  linalg::LinalgDialect, scf::SCFDialect,
-                  tensor::TensorDialect>();
+  registry
+      .insert<arith::ArithDialect, cf::ControlFlowDialect,
+              linalg::LinalgDialect, scf::SCFDialect, tensor::TensorDialect>();
 }
 
 LogicalResult quantir::decompose(ModuleOp module) {

@@ -126,7 +126,8 @@ bool FixedValues::tryToFix(Operation *op, Reach reach) {
     std::optional<Source> known = getSource(input);
     if (!known)
       return false;
-    source = std::max(source, isTensor(input.getType()) ? Source::Shapes : *known);
+    source =
+        std::max(source, isTensor(input.getType()) ? Source::Shapes : *known);
   }
   // The size of the prepared weights must follow from the weights' shapes.
   if (source == Source::Data && !isa<DestinationStyleOpInterface>(op) &&

@@ -86,7 +86,8 @@ Handover::Handover(const FixedValues &fixed) {
 static Arguments selectArguments(func::FuncOp function, bool weights) {
   Arguments selected;
   for (auto [index, value] : llvm::enumerate(function.getArguments())) {
-    if (static_cast<bool>(function.getArgAttr(index, kWeightAttrName)) != weights)
+    if (static_cast<bool>(function.getArgAttr(index, kWeightAttrName)) !=
+        weights)
       continue;
     selected.values.push_back(value);
     selected.attributes.push_back(function.getArgAttrDict(index));
@@ -146,7 +147,8 @@ static void pruneRun(func::FuncOp run, const Arguments &weights,
                      const FixedValues &fixed, const Handover &handover) {
   Block &entry = run.front();
   for (Value value : handover.prepared)
-    value.replaceAllUsesWith(entry.addArgument(value.getType(), value.getLoc()));
+    value.replaceAllUsesWith(
+        entry.addArgument(value.getType(), value.getLoc()));
   for (Operation *op : llvm::reverse(fixed.getOps()))
     if (!handover.repeated.contains(op))
       op->erase();

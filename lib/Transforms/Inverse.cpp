@@ -102,7 +102,8 @@ static Value eliminate(TensorBuilder &b, Value rows, Value step, Value best,
         b.getIndexType(), b.emit<arith::AndIOp>(in[0], bits(b, kRowMask)));
     Value pivot = b.read(rows, {pivotRow, step});
     pivot = checkPivot(b, pivot, b.read(maxima, step));
-    Value scaled = b.emit<arith::DivFOp>(b.read(rows, {pivotRow, at[1]}), pivot);
+    Value scaled =
+        b.emit<arith::DivFOp>(b.read(rows, {pivotRow, at[1]}), pivot);
 
     Value row = b.emit<arith::SelectOp>(equal(b, at[0], pivotRow), step, at[0]);
     Value excess = b.emit<arith::MulFOp>(b.read(rows, {row, step}), scaled);

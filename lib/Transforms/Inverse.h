@@ -11,7 +11,7 @@
 
 namespace quantir {
 
-/// The transpose of the inverse of a square float `matrix` of at most 65,536
+/// The transpose of the inverse of a static, square `matrix` of at most 65,536
 /// rows, in f32. It is all NaN if the matrix is singular or not finite.
 mlir::Value emitInverseTranspose(TensorBuilder &b, mlir::Value matrix);
 

@@ -103,8 +103,9 @@ Value TensorBuilder::generic(ArrayRef<Indexed> inputs, const Indexed &output,
   };
   SmallVector<Value> tensors = llvm::map_to_vector(
       inputs, [](const Indexed &input) { return input.tensor; });
-  auto op = linalg::GenericOp::create(*this, output.tensor.getType(), tensors,
-                                      output.tensor, maps, iterators, buildBody);
+  auto op =
+      linalg::GenericOp::create(*this, output.tensor.getType(), tensors,
+                                output.tensor, maps, iterators, buildBody);
   // Most bodies use only some of the indices.
   for (Operation &nested :
        llvm::make_early_inc_range(llvm::reverse(*op.getBody())))
