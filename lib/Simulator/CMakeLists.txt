@@ -1,0 +1,24 @@
+# An independent check of the generated code, so it links none of QuantIR.
+quantir_add_library(QuantIRSimulator
+  SOURCES
+    Access.cpp
+    Device.cpp
+    Fiber.cpp
+    Instruction.cpp
+    Jit.cpp
+    Lowering.cpp
+    Memory.cpp
+    Models.cpp
+    Retarget.cpp
+    Scheduler.cpp
+    Variables.cpp
+    AMD/AMD.cpp
+    AMD/CrossLane.cpp
+    AMD/Matrix.cpp
+    AMD/Memory.cpp
+    NVIDIA/InlinePTX.cpp
+    NVIDIA/Matrix.cpp
+    NVIDIA/NVIDIA.cpp
+  LLVM
+    Analysis AsmParser BitReader Core OrcJIT ScalarOpts TargetParser
+    TransformUtils native)

@@ -1,0 +1,232 @@
+//===- Machine.h - Threads, warps and blocks, as models see them ----------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTIR_LIB_SIMULATOR_MACHINE_H
+#define QUANTIR_LIB_SIMULATOR_MACHINE_H
+
+#include "Fiber.h"
+#include "Instruction.h"
+#include "Memory.h"
+#include "quantir/Simulator/Device.h"
+#include "llvm/ADT/DenseMap.h"
+#include "llvm/ADT/STLExtras.h"
+#include "llvm/ADT/Twine.h"
+
+#include <cstring>
+#include <deque>
+#include <random>
+
+namespace quantir::sim {
+
+class Block;
+using Dim3 = std::array<uint32_t, 3>;
+
+struct Address {
+  Space space;
+  uint64_t value;
+};
+
+/// A kernel, ready for the host.
+struct Kernel {
+  std::string name;
+  void (*entry)(void **arguments) = nullptr;
+  size_t parameters = 0;
+  std::vector<Extent> sharedVariables, privateVariables;
+  uint64_t dynamicSharedOffset = 0;
+  uint64_t maxThreads = 1024;
+  std::optional<Dim3> requiredBlock;
+};
+
+class Thread {
+public:
+  Thread(Block &block, Warp &warp, unsigned index, unsigned lane)
+      : block(block), warp(warp), index(index), lane(lane) {}
+
+  /// The thread whose fiber is running.
+  static Thread &getCurrent();
+
+  Block &block;
+  Warp &warp;
+  const unsigned index, lane;
+  Dim3 getId() const;
+
+  /// Ends the launch with an error. No destructor on any fiber runs.
+  [[noreturn]] void fault(const llvm::Twine &message) const;
+
+  // The instruction being executed.
+
+  void execute(const Site &newSite, uint8_t *newFrame);
+  const Site &getSite() const { return *site; }
+  llvm::ArrayRef<uint8_t> getBytes(unsigned operand) const;
+  /// Zero-extended or truncated to `T`.
+  template <typename T = uint32_t>
+  T get(unsigned operand) const {
+    return read<T>(getBytes(operand));
+  }
+  /// All the operands, which must be exactly as large as a `T`.
+  template <typename T>
+  T getAll() const {
+    checkSize("operands", site->operandBytes, sizeof(T));
+    return read<T>({frame, sizeof(T)});
+  }
+  llvm::MutableArrayRef<uint8_t> getResult() const {
+    return {frame + site->operandBytes, site->resultBytes};
+  }
+  template <typename T>
+  void setResult(const T &value) const {
+    checkSize("results", site->resultBytes, sizeof(T));
+    std::memcpy(getResult().data(), &value, sizeof(T));
+  }
+
+  // Memory. Every access is checked for bounds, alignment and races.
+
+  const uint8_t *load(Address address, uint64_t size, uint64_t alignment);
+  void store(Address address, llvm::ArrayRef<uint8_t> data, uint64_t alignment);
+  /// The bytes for an atomic operation to work on.
+  uint8_t *update(Address address, uint64_t size, uint64_t alignment);
+  /// Lets the next barrier publish this thread's stores to shared memory.
+  void release();
+
+  /// Starts a copy into shared memory, which zeros pad to `size` bytes.
+  void startCopy(uint32_t destination, uint32_t size, uint64_t alignment,
+                 llvm::ArrayRef<uint8_t> source);
+  /// Closes a group of copies, even an empty one.
+  void commitCopies() { ++openGroup; }
+  /// Completes all committed groups but the latest `pending`.
+  void waitForCopies(uint64_t pending);
+
+  /// Marks a turn of a loop, where a thread that spins lets the others run.
+  void tick();
+
+private:
+  friend class Block;
+  friend class Warp;
+
+  struct Copy {
+    Extent destination;
+    llvm::ArrayRef<uint8_t> source;
+    uint64_t group;
+  };
+
+  template <typename T>
+  static T read(llvm::ArrayRef<uint8_t> bytes) {
+    T value{};
+    std::memcpy(&value, bytes.data(), std::min(sizeof(T), bytes.size()));
+    return value;
+  }
+  static void main();
+  void suspend();
+  void checkSize(const char *what, size_t found, size_t required) const;
+  uint8_t *access(Address address, uint64_t size, uint64_t alignment,
+                  RaceDetector::Kind kind, const uint8_t *written = nullptr);
+  void land(const Copy &copy);
+
+  Context context;
+  const Site *site = nullptr;
+  uint8_t *frame = nullptr;
+  std::vector<uint8_t> privateMemory;
+  std::deque<Copy> copies;
+  uint64_t openGroup = 0;
+};
+
+class Warp {
+public:
+  Warp(Block &block, unsigned index) : block(block), index(index) {}
+
+  Block &block;
+  const unsigned index;
+
+  Thread &operator[](unsigned lane) const { return *threads[lane]; }
+  /// Whether a lane takes part in the instruction being executed.
+  bool isActive(unsigned lane) const { return active >> lane & 1; }
+  auto getActive() const {
+    return llvm::make_filter_range(
+        llvm::make_pointee_range(threads),
+        [this](const Thread &thread) { return isActive(thread.lane); });
+  }
+  Thread &getFirst() const { return *threads[llvm::countr_zero(active)]; }
+
+  /// Orders the lanes' accesses to shared memory.
+  void synchronize();
+  /// Holds the warp until all that have not exited are at this barrier.
+  void waitAtBarrier(unsigned id) { barrier = id; }
+
+private:
+  friend class Block;
+  friend class Thread;
+
+  void stop(Thread &thread, bool exits);
+  void executeCollective();
+  uint64_t findPartners(const Thread &thread) const;
+  [[noreturn]] void reportDivergence() const;
+  void resume(uint64_t lanes);
+
+  llvm::SmallVector<Thread *, 64> threads;
+  /// Sets of lanes.
+  uint64_t live = 0, waiting = 0, active = 0;
+  std::optional<unsigned> barrier;
+};
+
+/// Runs the blocks of one launch, one at a time.
+class Block {
+public:
+  Block(Target target, const Kernel &kernel, const Launch &launch,
+        GlobalMemory &global, uint64_t seed);
+
+  llvm::Error run(Dim3 newId, llvm::MutableArrayRef<Stack> stacks);
+
+  const Target target;
+  const Kernel &kernel;
+  const Launch &launch;
+  const Dim3 &getId() const { return id; }
+
+  /// A model's own state, which starts afresh with each block.
+  template <typename T>
+  T &getState() {
+    static char key;
+    std::shared_ptr<void> &state = states[&key];
+    if (!state)
+      state = std::make_shared<T>();
+    return *static_cast<T *>(state.get());
+  }
+
+private:
+  friend class Thread;
+  friend class Warp;
+
+  void reset(llvm::MutableArrayRef<Stack> stacks);
+  void openBarrierIfFull();
+  std::string describeDeadlock() const;
+
+  GlobalMemory &global;
+  std::vector<Extent> sharedVariables;
+  std::vector<uint8_t> shared;
+  RaceDetector races;
+  /// Whether copies land when they start, or only when they are waited for.
+  const bool copiesEarly;
+
+  Dim3 id = {};
+  std::deque<Warp> warps;
+  std::deque<Thread> threads;
+  std::vector<Thread *> ready;
+  std::mt19937_64 random;
+  Context scheduler;
+  uint64_t ticks = 0;
+  std::string failure;
+  llvm::DenseMap<void *, std::shared_ptr<void>> states;
+};
+
+/// As `(x, y, z)`.
+std::string toString(const Dim3 &dims);
+/// The position of the `index`th item in `size`, with x fastest.
+Dim3 delinearize(uint64_t index, const Dim3 &size);
+inline uint64_t getVolume(const Dim3 &size) {
+  return uint64_t(size[0]) * size[1] * size[2];
+}
+
+} // namespace quantir::sim
+
+#endif // QUANTIR_LIB_SIMULATOR_MACHINE_H

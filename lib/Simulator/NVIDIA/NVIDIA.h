@@ -1,0 +1,26 @@
+//===- NVIDIA.h - The parts of the NVIDIA simulator -----------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTIR_LIB_SIMULATOR_NVIDIA_NVIDIA_H
+#define QUANTIR_LIB_SIMULATOR_NVIDIA_NVIDIA_H
+
+#include "../Models.h"
+
+namespace quantir::sim::nvidia {
+
+constexpr unsigned kLanes = 32;
+
+constexpr ChipSet kSm80 = 1, kSm89 = 2, kSm90a = 4, kSm100a = 8, kSm120a = 16;
+
+InstructionTable getMatrixInstructions();
+
+/// Turns `ld`, `st` and `mov` into plain IR, and any other statement into a
+/// call of `ptx.OPCODE` with the sources in order. It returns the destinations.
+llvm::Error expandInlinePTX(llvm::CallInst &call);
+
+} // namespace quantir::sim::nvidia
+
+#endif // QUANTIR_LIB_SIMULATOR_NVIDIA_NVIDIA_H

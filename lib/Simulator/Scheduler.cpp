@@ -1,0 +1,255 @@
+//===- Scheduler.cpp - Runs threads, and brings them together -------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Machine.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace llvm;
+using namespace quantir::sim;
+
+/// A block whose loops turn this often in all is taken to spin for ever.
+constexpr uint64_t kMaxTicks = 1 << 28;
+constexpr uint64_t kTicksPerTurn = 1 << 10;
+
+static thread_local Thread *currentThread = nullptr;
+
+static uint64_t getBit(const Thread &thread) { return 1ULL << thread.lane; }
+
+std::string quantir::sim::toString(const Dim3 &dims) {
+  return formatv("({0}, {1}, {2})", dims[0], dims[1], dims[2]);
+}
+
+Dim3 quantir::sim::delinearize(uint64_t index, const Dim3 &size) {
+  return {uint32_t(index % size[0]), uint32_t(index / size[0] % size[1]),
+          uint32_t(index / size[0] / size[1])};
+}
+
+//===----------------------------------------------------------------------===//
+// Thread
+//===----------------------------------------------------------------------===//
+
+Thread &Thread::getCurrent() { return *currentThread; }
+
+Dim3 Thread::getId() const { return delinearize(index, block.launch.block); }
+
+void Thread::main() {
+  Thread &thread = getCurrent();
+  thread.block.kernel.entry(thread.block.launch.arguments);
+  thread.commitCopies();
+  thread.waitForCopies(0);
+  thread.release();
+  thread.warp.stop(thread, /*exits=*/true);
+}
+
+void Thread::suspend() { context.switchTo(block.scheduler); }
+
+void Thread::fault(const Twine &message) const {
+  block.failure = ("thread " + toString(getId()) + ": " + message).str();
+  getCurrent().suspend();
+  llvm_unreachable("a thread ran on after a fault");
+}
+
+void Thread::tick() {
+  if (++block.ticks > kMaxTicks)
+    fault("endless loop: the block's loops have turned " + Twine(kMaxTicks) +
+          " times");
+  if (block.ticks % kTicksPerTurn)
+    return;
+  block.ready.push_back(this);
+  suspend();
+}
+
+void Thread::execute(const Site &newSite, uint8_t *newFrame) {
+  site = &newSite;
+  frame = newFrame;
+  if (site->model.perThread)
+    site->model.perThread(*this);
+  else
+    warp.stop(*this, /*exits=*/false);
+}
+
+ArrayRef<uint8_t> Thread::getBytes(unsigned operand) const {
+  if (operand >= site->operands.size())
+    fault("'" + site->name + "' has no operand " + Twine(operand));
+  return {frame + site->operands[operand].offset, site->operands[operand].size};
+}
+
+void Thread::checkSize(const char *what, size_t found, size_t required) const {
+  if (found != required)
+    fault("the " + Twine(what) + " of '" + site->name + "' take " +
+          Twine(found) + " bytes, but must take " + Twine(required));
+}
+
+//===----------------------------------------------------------------------===//
+// Warp
+//===----------------------------------------------------------------------===//
+
+void Warp::synchronize() { block.races.synchronizeWarp(index); }
+
+/// The last lane to stop acts for the warp. It does so on its own fiber, so
+/// that a model can fault.
+void Warp::stop(Thread &thread, bool exits) {
+  if (exits)
+    live &= ~getBit(thread);
+  else
+    waiting |= getBit(thread);
+  if (live && waiting == live)
+    executeCollective();
+  if (!live || barrier)
+    block.openBarrierIfFull();
+  thread.suspend();
+}
+
+/// The lanes with which `thread` can execute its instruction now, or none.
+uint64_t Warp::findPartners(const Thread &thread) const {
+  const Model &model = thread.site->model;
+  bool isMasked = model.lanes == Lanes::Masked;
+  uint64_t met = 0, inOtherBranch = 0;
+  for (const Thread *other : threads) {
+    if (!(waiting & getBit(*other)))
+      continue;
+    // Lanes that name each other may meet from different places in the code.
+    if (isMasked ? other->site->model.perWarp == model.perWarp &&
+                       other->get(0) == thread.get(0)
+                 : other->site == thread.site)
+      met |= getBit(*other);
+    else if (other->site->model.lanes == Lanes::Active)
+      inOtherBranch |= getBit(*other);
+  }
+
+  switch (model.lanes) {
+  case Lanes::All:
+    return unsigned(popcount(met)) == block.target.chip.lanes ? met : 0;
+  case Lanes::Live:
+    return met == live ? met : 0;
+  case Lanes::Masked:
+    return met == (thread.get(0) & live) ? met : 0;
+  case Lanes::Active:
+    // Which of two branches runs first, and where they join, is for the back
+    // end to decide. A guess could pass a kernel that the hardware fails.
+    return inOtherBranch ? 0 : met;
+  }
+  llvm_unreachable("unknown set of lanes");
+}
+
+void Warp::executeCollective() {
+  for (Thread *thread : threads) {
+    active = waiting & getBit(*thread) ? findPartners(*thread) : 0;
+    if (!active)
+      continue;
+    thread->site->model.perWarp(*this);
+    if (block.target.vendor.isLockstep && active == live)
+      synchronize();
+    if (!barrier)
+      resume(active);
+    return;
+  }
+  reportDivergence();
+}
+
+void Warp::reportDivergence() const {
+  const Thread &first = *threads[countr_zero(waiting)];
+  std::string reason = "its lanes do not match the mask or fill the warp";
+  for (const Thread *other : reverse(threads)) {
+    if (!(live & getBit(*other))) {
+      if (first.site->model.lanes == Lanes::All)
+        reason = formatv("lane {0} has exited", other->lane);
+    } else if (other->site != first.site) {
+      reason = formatv("lane {0} is elsewhere, at '{1}'", other->lane,
+                       other->site->name);
+    }
+  }
+  first.fault("divergent warp at '" + first.site->name + "': " + reason);
+}
+
+void Warp::resume(uint64_t lanes) {
+  waiting &= ~lanes;
+  for (; lanes; lanes &= lanes - 1)
+    block.ready.push_back(threads[countr_zero(lanes)]);
+}
+
+//===----------------------------------------------------------------------===//
+// Block
+//===----------------------------------------------------------------------===//
+
+Block::Block(Target target, const Kernel &kernel, const Launch &launch,
+             GlobalMemory &global, uint64_t seed)
+    : target(target), kernel(kernel), launch(launch), global(global),
+      sharedVariables(kernel.sharedVariables),
+      shared(kernel.dynamicSharedOffset + launch.dynamicSharedBytes),
+      races(shared.size(), getVolume(launch.block), target.chip.lanes),
+      copiesEarly(seed % 2), random(seed) {
+  sharedVariables.push_back(
+      {kernel.dynamicSharedOffset, launch.dynamicSharedBytes});
+  for (unsigned index = 0; index < getVolume(launch.block); ++index) {
+    unsigned lane = index % target.chip.lanes;
+    if (lane == 0)
+      warps.emplace_back(*this, warps.size());
+    Warp &warp = warps.back();
+    warp.threads.push_back(&threads.emplace_back(*this, warp, index, lane));
+  }
+}
+
+void Block::reset(MutableArrayRef<Stack> stacks) {
+  fill(shared, kPoison);
+  races.synchronizeBlock();
+  states.clear();
+  ticks = 0;
+  const std::vector<Extent> &variables = kernel.privateVariables;
+  for (Thread &thread : threads) {
+    thread.context = stacks[thread.index].start(Thread::main);
+    thread.privateMemory.assign(variables.empty() ? 0 : variables.back().end(),
+                                kPoison);
+    thread.warp.live |= getBit(thread);
+    ready.push_back(&thread);
+  }
+}
+
+void Block::openBarrierIfFull() {
+  std::optional<unsigned> barrier;
+  for (const Warp &warp : warps) {
+    if (!warp.live)
+      continue;
+    if (!warp.barrier || (barrier && barrier != warp.barrier))
+      return;
+    barrier = warp.barrier;
+  }
+  races.synchronizeBlock();
+  for (Warp &warp : warps) {
+    warp.barrier.reset();
+    warp.resume(warp.live);
+  }
+}
+
+/// Empty if every thread has exited.
+std::string Block::describeDeadlock() const {
+  SmallVector<std::string> waits;
+  for (const Warp &warp : warps)
+    if (warp.barrier)
+      waits.push_back(formatv("thread {0} waits at barrier {1}",
+                              toString(warp.getFirst().getId()),
+                              *warp.barrier));
+  return waits.empty() ? "" : "deadlock: " + join(waits, ", ");
+}
+
+Error Block::run(Dim3 newId, MutableArrayRef<Stack> stacks) {
+  id = newId;
+  reset(stacks);
+  while (!ready.empty() && failure.empty()) {
+    std::swap(ready[random() % ready.size()], ready.back());
+    currentThread = ready.back();
+    ready.pop_back();
+    scheduler.switchTo(currentThread->context);
+  }
+  if (failure.empty())
+    failure = describeDeadlock();
+  if (failure.empty())
+    return Error::success();
+  return createStringError("kernel '" + kernel.name + "', block " +
+                           toString(id) + ", " + failure);
+}
