@@ -1,0 +1,4 @@
+quantir_add_unittest(ReferenceTests
+  SOURCES CastTest.cpp ProductTest.cpp
+  LINK QuantIRReference
+  MLIR MLIRIR MLIRQuantDialect)
