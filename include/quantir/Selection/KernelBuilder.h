@@ -15,6 +15,9 @@
 
 namespace quantir {
 
+/// The dense memref type for a tensor type; any other type as it is.
+mlir::Type getArgumentType(mlir::Type type);
+
 /// What the body of a step sees of the tensors that it was given.
 class StepArguments {
 public:

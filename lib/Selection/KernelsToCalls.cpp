@@ -1,0 +1,72 @@
+//===- KernelsToCalls.cpp - Kernel ops become calls -----------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "quantir/Dialect/Ops.h"
+#include "quantir/Passes.h"
+#include "quantir/Selection/KernelBuilder.h"
+
+namespace quantir {
+#define GEN_PASS_DEF_CONVERTKERNELSTOCALLSPASS
+#include "quantir/Passes.h.inc"
+} // namespace quantir
+
+using namespace mlir;
+using namespace quantir;
+
+static Value allocateLike(ImplicitLocOpBuilder &builder, Value output) {
+  auto type = cast<MemRefType>(getArgumentType(output.getType()));
+  SmallVector<Value> sizes;
+  for (int64_t dimension : llvm::seq(type.getRank()))
+    if (type.isDynamicDim(dimension))
+      sizes.push_back(builder.createOrFold<tensor::DimOp>(output, dimension));
+  return memref::AllocOp::create(builder, type, sizes,
+                                 builder.getI64IntegerAttr(64));
+}
+
+static void convert(KernelOp op) {
+  ImplicitLocOpBuilder builder(op.getLoc(), op);
+  SmallVector<Value> arguments;
+  for (Value input : op.getInputs())
+    arguments.push_back(input.getType().isIndex()
+                            ? input
+                            : bufferization::ToBufferOp::create(
+                                  builder, getArgumentType(input.getType()),
+                                  input,
+                                  /*read_only=*/true));
+  for (Value output : op.getOutputs())
+    arguments.push_back(allocateLike(builder, output));
+  func::CallOp::create(builder, op.getCalleeAttr(), TypeRange(), arguments);
+
+  for (auto [result, buffer] : llvm::zip_equal(
+           op.getResults(), ArrayRef(arguments).take_back(op.getNumResults())))
+    result.replaceAllUsesWith(bufferization::ToTensorOp::create(
+        builder, result.getType(), buffer, /*restrict=*/true,
+        /*writable=*/true));
+
+  llvm::SmallSetVector<Operation *, 4> empties;
+  for (Value output : op.getOutputs())
+    if (auto empty = output.getDefiningOp<tensor::EmptyOp>())
+      empties.insert(empty);
+  op.erase();
+  for (Operation *empty : empties)
+    if (empty->use_empty())
+      empty->erase();
+}
+
+namespace {
+class KernelsToCalls
+    : public quantir::impl::ConvertKernelsToCallsPassBase<KernelsToCalls> {
+  void runOnOperation() override {
+    SmallVector<KernelOp> ops;
+    getOperation().walk([&](KernelOp op) { ops.push_back(op); });
+    llvm::for_each(ops, convert);
+  }
+};
+} // namespace

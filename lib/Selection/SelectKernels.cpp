@@ -1,0 +1,163 @@
+//===- SelectKernels.cpp - Records a kernel for each op -------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "mlir/IR/Remarks.h"
+#include "quantir/Dialect/Ops.h"
+#include "quantir/Passes.h"
+#include "quantir/Selection/Ranking.h"
+#include "quantir/Transforms/Decompose.h"
+#include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/FormatVariadic.h"
+
+namespace quantir {
+#define GEN_PASS_DEF_SELECTKERNELSPASS
+#include "quantir/Passes.h.inc"
+} // namespace quantir
+
+using namespace mlir;
+using namespace quantir;
+using llvm::Error;
+
+/// The op and its formats, for messages.
+static std::string describe(Operation *op) {
+  auto of = [](FormatAttr format) {
+    return "(" + format.getValue().describe() + ")";
+  };
+  std::string formats =
+      TypeSwitch<Operation *, std::string>(op)
+          .Case([&](ScaledMMOp product) {
+            return " of " + of(product.getLhsFormatAttr()) + " by " +
+                   of(product.getRhsFormatAttr());
+          })
+          .Case([&](DequantizeOp cast) {
+            return " from " + of(cast.getFormatAttr());
+          })
+          .Case<QuantizeOp, KroneckerQuantOp>([&](auto cast) {
+            return llvm::formatv(" of {0} to {1}", cast.getInput().getType(),
+                                 of(cast.getFormatAttr()))
+                .str();
+          });
+  return op->getName().getStringRef().str() + formats;
+}
+
+static Error unknownKernel(const KernelRegistry &registry, StringRef name,
+                           const Chip &chip) {
+  SmallVector<StringRef> names;
+  for (const Kernel &kernel : registry.getKernels())
+    if (kernel.family == chip.family)
+      names.push_back(kernel.name);
+  return llvm::createStringError(
+      "unknown kernel '" + name + "'; " + chip.name + " has " +
+      (names.empty() ? "none" : llvm::join(names, ", ")));
+}
+
+namespace {
+class SelectKernels
+    : public quantir::impl::SelectKernelsPassBase<SelectKernels> {
+public:
+  using Base::Base;
+
+  void getDependentDialects(DialectRegistry &registry) const override {
+    registry.insert<QuantIRDialect>();
+    getDecomposeDialects(registry);
+  }
+
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    if (Error error = readOptions()) {
+      emitError(module.getLoc(), llvm::toString(std::move(error)));
+      return signalPassFailure();
+    }
+    if (failed(decompose(module)))
+      return signalPassFailure();
+    // These two take the primitives as they are.
+    if (chip->family == Family::Reference || chip->family == Family::Linalg)
+      return;
+    module.walk([&](Operation *op) {
+      if (isPrimitive(op) && failed(choose(op)))
+        signalPassFailure();
+    });
+  }
+
+private:
+  Error readOptions();
+  LogicalResult choose(Operation *op);
+
+  const Chip *chip = nullptr;
+  std::optional<Objective> tag;
+  llvm::StringMap<const Kernel *> forcedByOp;
+};
+} // namespace
+
+Error SelectKernels::readOptions() {
+  llvm::Expected<const Chip &> found = lookupChip(target);
+  if (!found)
+    return found.takeError();
+  chip = &*found;
+
+  tag = parseWord<Objective>(objective);
+  if (!tag && !objective.empty())
+    return llvm::createStringError("unknown objective '" + objective +
+                                   "'; the objectives are " +
+                                   allowedWords<Objective>());
+
+  const KernelRegistry &registry = KernelRegistry::get(&getContext());
+  forcedByOp.clear();
+  for (const std::string &name : kernels) {
+    const Kernel *kernel = registry.lookup(name);
+    if (!kernel)
+      return unknownKernel(registry, name, *chip);
+    const Kernel *first =
+        forcedByOp.try_emplace(kernel->op, kernel).first->second;
+    if (first != kernel)
+      return llvm::createStringError("kernels " + first->name + " and " + name +
+                                     " both implement " + kernel->op +
+                                     "; name one");
+    if (chip->family == Family::Reference || chip->family == Family::Linalg)
+      return llvm::createStringError("kernel " + name + " was asked for, but " +
+                                     chip->name + " uses no kernels");
+  }
+  return Error::success();
+}
+
+LogicalResult SelectKernels::choose(Operation *op) {
+  const Kernel *forced = forcedByOp.lookup(op->getName().getStringRef());
+  if (auto name = op->getAttrOfType<StringAttr>(kKernelAttrName)) {
+    const KernelRegistry &registry = KernelRegistry::get(&getContext());
+    forced = registry.lookup(name);
+    if (!forced)
+      return emitError(op->getLoc(),
+                       llvm::toString(unknownKernel(registry, name, *chip)));
+  }
+
+  Ranking ranking = rankKernels(op, *chip, tag, forced);
+  const Candidate *winner = ranking.getWinner();
+  if (!winner)
+    return emitError(op->getLoc())
+           << (forced ? "kernel " + forced->name + " cannot run "
+                      : "no kernel can run ")
+           << describe(op) << " on " << chip->name
+           << (ranking.candidates.empty() ? ": none is registered for this chip"
+                                          : ranking.describeLosers());
+
+  op->setAttr(kKernelAttrName,
+              StringAttr::get(&getContext(), winner->kernel->name));
+  if (!explain && !getContext().getRemarkEngine())
+    return success();
+  std::string text =
+      describe(op) + " on " + chip->name.str() + "\n  chose " +
+      winner->kernel->name +
+      (winner->fit.kind == Fit::Native ? ": native, " : ": emulated, ") +
+      winner->fit.detail + ranking.describeLosers();
+  if (explain)
+    emitRemark(op->getLoc(), text);
+  else
+    remark::passed(
+        op->getLoc(),
+        remark::RemarkOpts::name("KernelSelection").category("quantir"))
+        << text;
+  return success();
+}
