@@ -2,6 +2,7 @@ quantir_add_library(QuantIRPipelines
   SOURCES
     Registration.cpp
   LINK
+    QuantIRCPU
     QuantIRDialect
     QuantIRLinalg
     QuantIRTransforms

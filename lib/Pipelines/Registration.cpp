@@ -11,17 +11,14 @@
 #include "mlir/Target/LLVMIR/Dialect/All.h"
 #include "quantir/Dialect/Dialect.h"
 #include "quantir/Passes.h"
+#include "quantir/Targets/Targets.h"
 
 void quantir::registerEverything(mlir::DialectRegistry &registry) {
   mlir::registerAllDialects(registry);
   mlir::registerAllExtensions(registry);
   mlir::registerAllToLLVMIRTranslations(registry);
   registerDialects(registry);
+  registerCPUKernels(registry);
 }
 
-void quantir::registerPassesAndPipelines() {
-  registerApplyRecipePass();
-  registerConvertQuantToLinalgPass();
-  registerDecomposePass();
-  registerHoistWeightsPass();
-}
+void quantir::registerPassesAndPipelines() { registerQuantIRPasses(); }

@@ -1,0 +1,30 @@
+//===- Generators.h - The CPU kernels' generators -------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTIR_LIB_TARGETS_CPU_GENERATORS_H
+#define QUANTIR_LIB_TARGETS_CPU_GENERATORS_H
+
+#include "Dot.h"
+#include "quantir/Dialect/Ops.h"
+#include "quantir/Selection/KernelBuilder.h"
+
+namespace quantir::cpu {
+
+using Results = llvm::SmallVector<mlir::Value>;
+
+Results generateMatmul(KernelBuilder &builder, ScaledMMOp op, const Dot &dot);
+Results generateQuantize(KernelBuilder &builder, QuantizeOp op);
+Results generateDequantize(KernelBuilder &builder, DequantizeOp op);
+Results generateKroneckerQuant(KernelBuilder &builder, KroneckerQuantOp op);
+
+/// The step that quantizes `input` into the op's results. `stored` holds the
+/// format, and those of its parts that are not to be computed.
+Results emitQuantizeStep(KernelBuilder &builder, mlir::Value input,
+                         const Quantized &stored, mlir::Value clipRatio);
+
+} // namespace quantir::cpu
+
+#endif // QUANTIR_LIB_TARGETS_CPU_GENERATORS_H

@@ -1,0 +1,277 @@
+//===- Quantize.cpp - Quantize and dequantize -----------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Generators.h"
+#include "Matrix.h"
+#include "Threads.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "quantir/Codegen/Numerics.h"
+
+#include <numeric>
+
+using namespace mlir;
+using namespace quantir;
+using namespace quantir::cpu;
+
+namespace {
+/// Walks one row of a block in vectors.
+class BlockWalk {
+public:
+  explicit BlockWalk(const QuantizedMatrix &matrix)
+      : matrix(matrix), width(matrix.format.blockColumns),
+        multiple(std::gcd(matrix.columns.getConstant().value_or(1), width)),
+        lanes(matrix.unit.lanes *
+              (width % (2 * matrix.unit.lanes) == 0 ? 2 : 1)) {}
+
+  Expr firstColumnOf(Expr block) const { return block * width; }
+
+  Exprs walk(Expr block, ArrayRef<Expr> values,
+             function_ref<Exprs(Expr, Expr, ArrayRef<Expr>)> body) const {
+    Emitter &e = matrix.e;
+    Expr first = firstColumnOf(block);
+    Expr length = width == Format::kAll ? matrix.columns
+                  : multiple == width   ? e.i64(width)
+                                        : min(matrix.columns - first, width);
+    return forEachVector(e, e.i64(0), length, lanes, multiple, values,
+                         [&](Expr at, Expr count, ArrayRef<Expr> carried) {
+                           return body(first + at, count, carried);
+                         });
+  }
+
+  const QuantizedMatrix &matrix;
+  int64_t width, multiple, lanes;
+};
+
+class Quantizer {
+public:
+  Quantizer(const Matrix &input, const QuantizedMatrix &output,
+            const Quantized &stored, Expr clipRatio)
+      : e(input.e), input(input), output(output), format(output.format),
+        blocks(output), lanes(input.unit.lanes), clipRatio(clipRatio),
+        computesScale(format.scale && !stored.scale),
+        computesOuter(format.outer != OuterScale::None && !stored.outerScale) {}
+
+  void emit(Threads &threads);
+
+private:
+  using Magnitude = Expr (*)(Expr);
+  Expr findRowsAmax(Expr begin, Expr end, Magnitude magnitude) const;
+  Expr findTensorAmax(Threads &threads, Magnitude magnitude) const;
+  Expr findBlockAmax(Expr begin, Expr end, Expr block) const;
+  Expr computeScales(Expr begin, Expr end, Expr block, Expr count,
+                     Expr outer) const;
+  void encodeBlock(Expr row, Expr block, Expr multiplier) const;
+  void quantizeStrip(Expr begin, Expr end) const;
+
+  Emitter &e;
+  const Matrix &input;
+  const QuantizedMatrix &output;
+  const Format &format;
+  BlockWalk blocks;
+  int64_t lanes;
+  Expr clipRatio;
+  bool computesScale, computesOuter;
+  /// Set if one computed scale serves the whole tensor.
+  Expr tensorMultiplier;
+};
+} // namespace
+
+Expr Quantizer::findRowsAmax(Expr begin, Expr end, Magnitude magnitude) const {
+  // The rows lie end to end, so they are one long row.
+  auto visit = [&](Expr at, Expr count, ArrayRef<Expr> amax) -> Exprs {
+    return {
+        max(amax[0], magnitude(input.loadFloats(begin, at, 2 * lanes, count)))};
+  };
+  return reduceMax(forEachVector(e, e.i64(0), (end - begin) * input.columns,
+                                 2 * lanes,
+                                 input.columns.getConstant().value_or(1),
+                                 {e.zero(e.intType(32, 2 * lanes))}, visit)[0]);
+}
+
+Expr Quantizer::findTensorAmax(Threads &threads, Magnitude magnitude) const {
+  Expr amax = e.stack(4);
+  e.store(e.i32(0), amax, 4);
+  threads.forRanges(input.rows, input.columns, [&](Expr begin, Expr end) {
+    LLVM::AtomicRMWOp::create(e, LLVM::AtomicBinOp::max, amax,
+                              findRowsAmax(begin, end, magnitude),
+                              LLVM::AtomicOrdering::monotonic);
+  });
+  return e.load(e.intType(32), amax, 4);
+}
+
+Expr Quantizer::findBlockAmax(Expr begin, Expr end, Expr block) const {
+  auto visitRow = [&](Expr row, ArrayRef<Expr> sofar) {
+    return blocks.walk(
+        block, sofar, [&](Expr at, Expr count, ArrayRef<Expr> amax) -> Exprs {
+          return {max(amax[0], emitMagnitude(input.loadFloats(
+                                   row, at, blocks.lanes, count)))};
+        });
+  };
+  return reduceMax(e.loop(begin, end, 1, {e.zero(e.intType(32, blocks.lanes))},
+                          visitRow)[0]);
+}
+
+/// Stores the scales of `count` blocks, and returns their multipliers. A vector
+/// of blocks at a time shares the cost of the divisions.
+Expr Quantizer::computeScales(Expr begin, Expr end, Expr block, Expr count,
+                              Expr outer) const {
+  Type ints = e.intType(32, lanes);
+  Expr amaxes = e.stack(4 * lanes);
+  e.store(e.zero(ints), amaxes);
+  e.repeat(count, [&](Expr i) {
+    e.store(findBlockAmax(begin, end, block + i), amaxes + i * 4);
+  });
+  BlockScale scale =
+      emitBlockScale(format, e.load(ints, amaxes), outer, clipRatio);
+  e.storeFirst(
+      scale.code.zext(infoOf(format.scale.value_or(Element::F32)).bits),
+      output.addressOfScale(output.blockOf(begin, e.i64(0)) + block), count);
+  return scale.multiplier;
+}
+
+void Quantizer::encodeBlock(Expr row, Expr block, Expr multiplier) const {
+  Expr zeroPoint =
+      output.loadZeroPoint(output.blockOf(row, blocks.firstColumnOf(block)));
+  blocks.walk(block, {}, [&](Expr at, Expr count, ArrayRef<Expr>) {
+    Expr values = input.loadFloats(row, at, blocks.lanes, count);
+    Expr codes =
+        computesScale
+            ? emitQuantize(format, values, multiplier)
+            : emitQuantizeStored(format, values, multiplier,
+                                 zeroPoint ? zeroPoint.toFloat() : Expr());
+    output.storeCodes(codes, row, at, count);
+    return Exprs();
+  });
+}
+
+/// Quantizes the rows of one row of blocks.
+void Quantizer::quantizeStrip(Expr begin, Expr end) const {
+  if (computesOuter && format.outer == OuterScale::Row)
+    e.store(
+        emitOuterScale(format, findRowsAmax(begin, end, emitFiniteMagnitude)),
+        output.addressOfOuterScale(begin));
+  Expr outer = output.loadOuterScale(begin);
+  Expr total = output.countBlockColumns();
+
+  if (!computesScale || tensorMultiplier) {
+    e.repeat(total, [&](Expr block) {
+      Expr multiplier = tensorMultiplier;
+      if (format.scale && !computesScale) {
+        Expr place = output.blockOf(begin, blocks.firstColumnOf(block));
+        multiplier =
+            emitMultiplier(format, output.loadScaleCode(place).zext(32), outer);
+      }
+      encodeBlock(begin, block, multiplier);
+    });
+    return;
+  }
+
+  Expr multipliers = e.stack(4 * lanes);
+  e.loop(e.i64(0), total, lanes, [&](Expr first) {
+    Expr count = min(total - first, lanes);
+    e.store(computeScales(begin, end, first, count, outer), multipliers);
+    e.loop(begin, end, 1, [&](Expr row) {
+      e.repeat(count, [&](Expr i) {
+        encodeBlock(row, first + i, e.load(e.floatType(), multipliers + i * 4));
+      });
+    });
+  });
+}
+
+void Quantizer::emit(Threads &threads) {
+  if (computesOuter && format.outer == OuterScale::Tensor)
+    e.store(
+        emitOuterScale(format, findTensorAmax(threads, emitFiniteMagnitude)),
+        output.outerScales);
+  if (format.scale && computesScale && format.isPerTensor()) {
+    Expr amax = findTensorAmax(threads, emitMagnitude);
+    BlockScale scale = emitBlockScale(
+        format, amax, output.loadOuterScale(e.i64(0)), clipRatio);
+    e.store(scale.code.zext(infoOf(*format.scale).bits), output.scales);
+    tensorMultiplier = scale.multiplier;
+  }
+
+  if (!computesScale || tensorMultiplier || format.blockRows == 1) {
+    threads.forEach(input.rows, input.columns,
+                    [&](Expr row) { quantizeStrip(row, row + 1); });
+    return;
+  }
+  Expr height = format.blockRows == Format::kAll ? output.planeRows
+                                                 : e.i64(format.blockRows);
+  Expr down = output.countBlockRows();
+  threads.forEach(
+      output.planes * down, height * input.columns, [&](Expr strip) {
+        Expr top = strip / max(down, 1) * output.planeRows;
+        Expr begin = top + strip % max(down, 1) * height;
+        quantizeStrip(begin, min(begin + height, top + output.planeRows));
+      });
+}
+
+Results cpu::emitQuantizeStep(KernelBuilder &builder, Value input,
+                              const Quantized &stored, Value clipRatio) {
+  const VectorUnit &unit = getWidestUnit(builder.getChip());
+  return builder.step(
+      "quantize",
+      {input, stored.scale, stored.zeroPoint, stored.outerScale, clipRatio},
+      builder.emptyResults(), [&](Emitter &e, const StepArguments &arguments) {
+        Quantized memrefs = lookup(arguments, stored);
+        unsigned next = 0;
+        memrefs.values = arguments.output(next++);
+        if (stored.format.scale && !stored.scale)
+          memrefs.scale = arguments.output(next++);
+        if (stored.format.outer != OuterScale::None && !stored.outerScale)
+          memrefs.outerScale = arguments.output(next);
+
+        Matrix floats(e, unit, arguments.lookup(input));
+        QuantizedMatrix output(e, unit, memrefs, floats.columns);
+        Threads threads(e, builder.getSymbols());
+        Quantizer(floats, output, stored, loadNumber(e, arguments, clipRatio))
+            .emit(threads);
+      });
+}
+
+Results cpu::generateQuantize(KernelBuilder &builder, QuantizeOp op) {
+  return emitQuantizeStep(builder, op.getInput(),
+                          {op.getFormatAttr().getValue(), Value(),
+                           op.getScale(), op.getZeroPoint(),
+                           op.getOuterScale()},
+                          op.getClipRatio());
+}
+
+static void dequantizeRow(const QuantizedMatrix &input, const Matrix &output,
+                          Expr row) {
+  BlockWalk blocks(input);
+  Expr outer = input.loadOuterScale(row);
+  input.e.repeat(input.countBlockColumns(), [&](Expr block) {
+    Expr place = input.blockOf(row, blocks.firstColumnOf(block));
+    Expr scale = input.loadScale(place), zeroPoint = input.loadZeroPoint(place);
+    blocks.walk(block, {}, [&](Expr at, Expr count, ArrayRef<Expr>) {
+      Expr codes = input.loadCodes(row, at, blocks.lanes, count).zext(32);
+      output.storeFloats(
+          emitDequantize(input.format, codes,
+                         zeroPoint ? zeroPoint.toFloat() : Expr(), scale,
+                         outer),
+          row, at, count);
+      return Exprs();
+    });
+  });
+}
+
+Results cpu::generateDequantize(KernelBuilder &builder, DequantizeOp op) {
+  const VectorUnit &unit = getWidestUnit(builder.getChip());
+  Quantized parts = op.getQuantized();
+  return builder.step(
+      "dequantize",
+      {parts.values, parts.scale, parts.zeroPoint, parts.outerScale},
+      builder.emptyResults(), [&](Emitter &e, const StepArguments &arguments) {
+        Matrix output(e, unit, arguments.output(0));
+        QuantizedMatrix input(e, unit, lookup(arguments, parts),
+                              output.columns);
+        Threads(e, builder.getSymbols())
+            .forEach(output.rows, output.columns,
+                     [&](Expr row) { dequantizeRow(input, output, row); });
+      });
+}

@@ -1,0 +1,115 @@
+//===- Widen.cpp - Exact conversions for inner loops ----------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Widen.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "quantir/Codegen/Numerics.h"
+
+using namespace mlir;
+using namespace quantir;
+using namespace quantir::cpu;
+
+static constexpr IntegerView kIntegerViews[] = {
+    {Element::INT8, 1, -128, 127},
+    {Element::INT4, 1, -8, 7},
+    {Element::E2M1, 2, -12, 12},
+    {Element::E1M2, 4, -7, 7},
+};
+
+const IntegerView *cpu::getIntegerView(Element element) {
+  const IntegerView *view =
+      llvm::find_if(kIntegerViews,
+                    [&](const IntegerView &v) { return v.element == element; });
+  return view == std::end(kIntegerViews) ? nullptr : view;
+}
+
+Expr cpu::widenToBytes(Emitter &e, const VectorUnit &unit, Element element,
+                       Expr codes, int64_t offset) {
+  if (element == Element::INT8)
+    return codes + offset;
+  if (!unit.byteLookup.empty() && codes.getLanes() == 4 * unit.lanes) {
+    auto factor = static_cast<float>(getIntegerView(element)->factor);
+    SmallVector<int64_t> table;
+    for (int64_t i : llvm::seq(codes.getLanes()))
+      table.push_back(static_cast<int64_t>(decode(element, i % 16) * factor) +
+                      offset);
+    return e.intrinsic(unit.byteLookup, codes.getType(),
+                       {e.integers(table, 8), codes});
+  }
+  if (element == Element::INT4)
+    return (codes ^ 8) + (offset - 8);
+  Expr magnitude = codes & 7;
+  if (element == Element::E2M1) // 0 1 2 3 4 6 8 12
+    magnitude = max(max(magnitude, magnitude * 2 - 4), magnitude * 4 - 16);
+  return select(codes > 7, offset - magnitude, magnitude + offset);
+}
+
+static Expr fromHalf(Expr bits) {
+  return bits.bitcast(bits.getBuilder().getF16Type()).toFloat();
+}
+
+/// A sign-and-magnitude 4-bit code through a table in a register.
+static Expr lookUpFloat(Emitter &e, const VectorUnit &unit, Element element,
+                        Expr codes) {
+  SmallVector<float> table;
+  for (int64_t code : llvm::seq(unit.lanes))
+    table.push_back(decode(element, code));
+  Expr values = e.intrinsic(unit.floatLookup, e.floatType(unit.lanes),
+                            {e.floats(table), codes});
+  if (unit.lanes >= 16)
+    return values;
+  return (values.asInt() | (codes >> 3 << 31)).asFloat();
+}
+
+Expr cpu::widenToFloat(Emitter &e, const VectorUnit &unit, Element element,
+                       Expr codes) {
+  const ElementInfo &info = infoOf(element);
+  if (element == Element::INT8)
+    return codes.zext(8).sext(32).toFloat();
+  if (unit.convertsHalf && element == Element::FP16)
+    return fromHalf(codes.zext(16));
+  if (unit.convertsHalf && element == Element::E5M2)
+    return fromHalf(codes.zext(16) << 8);
+  if (info.bits != 4)
+    return emitDecode(element, codes.zext(32));
+  if (!unit.floatLookup.empty() && codes.getLanes() == unit.lanes &&
+      (unit.lanes >= 16 || !info.isInteger()))
+    return lookUpFloat(e, unit, element, codes.zext(32));
+  return emitDecode(element, codes.zext(32) & 15);
+}
+
+/// Whether the element is an f16 with one exponent bit less.
+static bool passesThroughHalf(const VectorUnit &unit, Element element) {
+  return unit.convertsHalf &&
+         (element == Element::E4M3 || element == Element::E4M3FNUZ);
+}
+
+Shortcut::Shortcut(const VectorUnit &unit, Element element)
+    : unit(unit), element(element) {
+  losesNan = passesThroughHalf(unit, element) || element == Element::E8M0;
+  if (passesThroughHalf(unit, element))
+    factor =
+        std::ldexp(1.0F, infoOf(Element::FP16).bias - infoOf(element).bias);
+}
+
+Expr Shortcut::widen(Emitter &e, Expr codes) const {
+  if (passesThroughHalf(unit, element))
+    return fromHalf((codes.sext(16) << 7) & 0xBFFF);
+  if (element == Element::E8M0) // Code 0 is the subnormal 2^-127.
+    return max(codes.zext(32) << 23, 0x400000).asFloat();
+  return widenToFloat(e, unit, element, codes);
+}
+
+Expr cpu::narrowFloat(const VectorUnit &unit, Element element, Expr values) {
+  if (element == Element::F32)
+    return values.asInt();
+  if (element == Element::BF16 || !unit.convertsHalf)
+    return emitRound(element, values).zext(16);
+  ImplicitLocOpBuilder &builder = values.getBuilder();
+  Type half = Emitter::vectorOf(values.getLanes(), builder.getF16Type());
+  return Expr(builder, arith::TruncFOp::create(builder, half, values))
+      .asInt(16);
+}
