@@ -19,6 +19,8 @@ void quantir::registerEverything(mlir::DialectRegistry &registry) {
   mlir::registerAllToLLVMIRTranslations(registry);
   registerDialects(registry);
   registerCPUKernels(registry);
+  registerNVIDIAKernels(registry);
+  registerAMDKernels(registry);
 }
 
 void quantir::registerPassesAndPipelines() { registerQuantIRPasses(); }

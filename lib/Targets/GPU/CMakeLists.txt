@@ -3,9 +3,18 @@ quantir_add_library(QuantIRGPU
     DeviceBinary.cpp
     DeviceCode.cpp
     DeviceMath.cpp
+    Epilogue.cpp
+    Fragments.cpp
+    Kernels.cpp
+    Kronecker.cpp
     Launch.cpp
     Leftovers.cpp
-  LINK QuantIRCodegen
+    MainLoop.cpp
+    Matmul.cpp
+    Quantize.cpp
+    Rows.cpp
+    Stream.cpp
+  LINK QuantIRCodegen QuantIRSelection
   MLIR
     MLIRAffineToStandard
     MLIRArithToLLVM

@@ -6,7 +6,6 @@
 
 #include "quantir/Targets/DeviceCode.h"
 #include "DeviceMath.h"
-#include "Launch.h"
 
 #include "mlir/Conversion/AffineToStandard/AffineToStandard.h"
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
@@ -36,9 +35,28 @@
 #include "mlir/Target/LLVMIR/Export.h"
 #include "mlir/Transforms/DialectConversion.h"
 #include "quantir/Codegen/Backend.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 using namespace quantir;
+
+/// A back end aborts on another chip's instructions.
+static LogicalResult verifyTargets(gpu::GPUModuleOp module, const Chip &chip) {
+  if (!module.getTargets())
+    return success();
+  for (Attribute target : *module.getTargets()) {
+    StringRef processor =
+        TypeSwitch<Attribute, StringRef>(target)
+            .Case<NVVM::NVVMTargetAttr, ROCDL::ROCDLTargetAttr>(
+                [](auto known) { return known.getChip(); })
+            .Default("another kind of chip");
+    if (processor != chip.processor)
+      return emitError(module.getLoc())
+             << "the device code was generated for " << processor
+             << ", but the target is " << chip.name;
+  }
+  return success();
+}
 
 static void loadDependencies(MLIRContext *context) {
   DialectRegistry registry;
@@ -104,15 +122,8 @@ static LogicalResult lowerGPUOps(gpu::GPUModuleOp module, const Chip &chip) {
 std::unique_ptr<llvm::Module>
 quantir::translateDeviceCode(gpu::GPUModuleOp module, const Chip &chip,
                              llvm::LLVMContext &context) {
-  // A back end aborts on another chip's instructions.
-  auto generatedFor = module->getAttrOfType<StringAttr>(device::kChipAttribute);
-  if (generatedFor && generatedFor != chip.name) {
-    module.emitError() << "the device code was generated for "
-                       << generatedFor.getValue() << ", but the target is "
-                       << chip.name;
+  if (failed(verifyTargets(module, chip)))
     return nullptr;
-  }
-
   loadDependencies(module.getContext());
   OwningOpRef<gpu::GPUModuleOp> copy = module.clone();
   if (failed(device::expandMath(*copy)) || failed(lowerPortableOps(*copy)) ||
@@ -123,7 +134,7 @@ quantir::translateDeviceCode(gpu::GPUModuleOp module, const Chip &chip,
   if (!result)
     return nullptr;
   if (llvm::Error error = optimizeModule(*result, chip)) {
-    module.emitError(llvm::toString(std::move(error)));
+    emitError(module.getLoc(), llvm::toString(std::move(error)));
     return nullptr;
   }
   return result;

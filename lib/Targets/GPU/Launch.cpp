@@ -11,6 +11,8 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/LLVMIR/ROCDLDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/RegionUtils.h"
@@ -26,6 +28,15 @@ constexpr unsigned kSharedSpace = 3;
 /// HIP counts the threads of a grid in 32 bits; CUDA allows more.
 constexpr int64_t kMaxGridThreads = int64_t{1} << 31;
 
+static Attribute getTarget(MLIRContext *context, const Chip &chip) {
+  constexpr int kOptimization = 2;
+  if (chip.family == Family::NVIDIA)
+    return NVVM::NVVMTargetAttr::get(context, kOptimization, chip.triple,
+                                     chip.processor, chip.features);
+  return ROCDL::ROCDLTargetAttr::get(context, kOptimization, chip.triple,
+                                     chip.processor, chip.features);
+}
+
 static gpu::GPUModuleOp getDeviceModule(SymbolTable &symbols,
                                         const Chip &chip) {
   auto host = cast<ModuleOp>(symbols.getOp());
@@ -35,8 +46,9 @@ static gpu::GPUModuleOp getDeviceModule(SymbolTable &symbols,
   OpBuilder builder(host.getContext());
   host->setAttr(gpu::GPUDialect::getContainerModuleAttrName(),
                 builder.getUnitAttr());
-  auto module = gpu::GPUModuleOp::create(builder, host.getLoc(), "device");
-  module->setAttr(kChipAttribute, builder.getStringAttr(chip.name));
+  auto module = gpu::GPUModuleOp::create(
+      builder, host.getLoc(), "device",
+      builder.getArrayAttr(getTarget(host.getContext(), chip)));
   symbols.insert(module);
   return module;
 }

@@ -13,9 +13,6 @@
 
 namespace quantir::device {
 
-/// The attribute of a `gpu.module` that names the chip it was generated for.
-constexpr llvm::StringLiteral kChipAttribute = "quantir.chip";
-
 /// The size of a workgroup where nothing calls for another.
 constexpr int64_t kThreads = 256;
 

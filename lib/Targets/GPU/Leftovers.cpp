@@ -10,6 +10,8 @@
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/LLVMIR/ROCDLDialect.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
@@ -105,12 +107,12 @@ LogicalResult quantir::convertLeftoversToKernels(ModuleOp module,
                                                  const Chip &chip) {
   module.getContext()
       ->loadDialect<affine::AffineDialect, gpu::GPUDialect,
-                    linalg::LinalgDialect, LLVM::LLVMDialect,
-                    scf::SCFDialect>();
+                    linalg::LinalgDialect, LLVM::LLVMDialect, NVVM::NVVMDialect,
+                    ROCDL::ROCDLDialect, scf::SCFDialect>();
 
   SmallVector<linalg::LinalgOp> leftovers;
   auto visit = [&](Operation *op) -> WalkResult {
-    if (isa<gpu::GPUModuleOp>(op))
+    if (isa_and_present<gpu::GPUDialect>(op->getDialect()))
       return WalkResult::skip();
     if (auto copy = dyn_cast<memref::CopyOp>(op);
         copy && isa<MemRefType>(copy.getSource().getType()) &&

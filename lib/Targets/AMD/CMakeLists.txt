@@ -1,0 +1,4 @@
+quantir_add_library(QuantIRAMD
+  SOURCES AMD.cpp
+  LINK QuantIRGPU
+  MLIR MLIRLLVMDialect)

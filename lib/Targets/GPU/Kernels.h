@@ -1,0 +1,43 @@
+//===- Kernels.h - The kernels that all GPUs share ------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTIR_LIB_TARGETS_GPU_KERNELS_H
+#define QUANTIR_LIB_TARGETS_GPU_KERNELS_H
+
+#include "Launch.h"
+#include "quantir/Dialect/Ops.h"
+#include "quantir/Selection/KernelBuilder.h"
+#include "quantir/Targets/GPU/Vendor.h"
+
+namespace quantir::device {
+
+using Values = llvm::SmallVector<mlir::Value>;
+
+/// A `KernelBuilder::step` whose body launches device functions.
+Values
+launchStep(KernelBuilder &builder, llvm::StringRef name,
+           llvm::ArrayRef<mlir::Value> inputs,
+           llvm::ArrayRef<mlir::Value> outputs,
+           llvm::function_ref<void(Launcher &, const StepArguments &)> body);
+
+/// Quantizes `input` into the empty tensors `outputs`: the values, then each
+/// scale that the format has and `stored` lacks.
+Values emitQuantizeStep(KernelBuilder &builder, mlir::Value input,
+                        const Quantized &stored, mlir::Value clipRatio,
+                        llvm::ArrayRef<mlir::Value> outputs);
+
+Values generateQuantize(KernelBuilder &builder, mlir::Operation *op);
+Values generateDequantize(KernelBuilder &builder, mlir::Operation *op);
+Values generateKronecker(KernelBuilder &builder, mlir::Operation *op);
+
+Fit fitMatmul(ScaledMMOp op, const MatrixInstruction &instruction);
+Values generateMatmul(KernelBuilder &builder, ScaledMMOp op,
+                      const Vendor &vendor,
+                      const MatrixInstruction &instruction);
+
+} // namespace quantir::device
+
+#endif // QUANTIR_LIB_TARGETS_GPU_KERNELS_H
