@@ -42,14 +42,15 @@ using namespace quantir;
 
 /// A back end aborts on another chip's instructions.
 static LogicalResult verifyTargets(gpu::GPUModuleOp module, const Chip &chip) {
-  if (!module.getTargets())
+  ArrayAttr targets = module.getTargetsAttr();
+  if (!targets)
     return success();
-  for (Attribute target : *module.getTargets()) {
+  for (Attribute target : targets) {
     StringRef processor =
         TypeSwitch<Attribute, StringRef>(target)
             .Case<NVVM::NVVMTargetAttr, ROCDL::ROCDLTargetAttr>(
                 [](auto known) { return known.getChip(); })
-            .Default("another kind of chip");
+            .Default(StringRef("another kind of chip"));
     if (processor != chip.processor)
       return emitError(module.getLoc())
              << "the device code was generated for " << processor
