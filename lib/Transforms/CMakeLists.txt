@@ -3,6 +3,6 @@ quantir_add_library(QuantIRTransforms
           HoistWeights.cpp IgnoreList.cpp Inverse.cpp ProductToLayer.cpp
           StoredArguments.cpp TensorBuilder.cpp
   LINK QuantIRDialect
-  MLIR MLIRArithDialect MLIRArithUtils MLIRControlFlowDialect MLIRFuncDialect
-       MLIRLinalgDialect MLIRPass MLIRQuantDialect MLIRSCFDialect
-       MLIRTensorDialect MLIRTransformUtils)
+  MLIR MLIRAnalysis MLIRArithDialect MLIRArithUtils MLIRControlFlowDialect
+       MLIRFuncDialect MLIRLinalgDialect MLIRPass MLIRQuantDialect
+       MLIRSCFDialect MLIRTensorDialect MLIRTransformUtils)

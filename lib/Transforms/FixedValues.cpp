@@ -6,6 +6,7 @@
 
 #include "FixedValues.h"
 
+#include "mlir/Analysis/TopologicalSortUtils.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Matchers.h"
@@ -68,8 +69,7 @@ FixedValues::FixedValues(func::FuncOp function) {
   for (BlockArgument argument : function.getArguments())
     if (function.getArgAttr(argument.getArgNumber(), kWeightAttrName))
       sources[argument] = Source::Data;
-  for (Block &block : function.getBody())
-    visit(block, block.isEntryBlock() ? Reach::Always : Reach::Guarded);
+  visit(function.getBody(), Reach::Always);
 }
 
 std::optional<FixedValues::Source> FixedValues::getSource(Value value) const {
@@ -79,6 +79,12 @@ std::optional<FixedValues::Source> FixedValues::getSource(Value value) const {
 
 void FixedValues::noteUses(ValueRange values) {
   llvm::append_range(used, values);
+}
+
+void FixedValues::visit(Region &region, Reach reach) {
+  // Definitions come before their uses in this order.
+  for (Block *block : getBlocksSortedByDominance(region))
+    visit(*block, block->isEntryBlock() ? reach : Reach::Guarded);
 }
 
 void FixedValues::visit(Block &block, Reach reach) {
@@ -102,8 +108,7 @@ void FixedValues::visit(Block &block, Reach reach) {
                    : runsAtLeastOnce(loop) ? reach
                                            : std::max(reach, Reach::InLoop);
     for (Region &region : op.getRegions())
-      for (Block &nested : region)
-        visit(nested, nested.isEntryBlock() ? inside : Reach::Guarded);
+      visit(region, inside);
   }
 }
 

@@ -41,6 +41,7 @@ private:
     Guarded,
   };
 
+  void visit(mlir::Region &region, Reach reach);
   void visit(mlir::Block &block, Reach reach);
   bool tryToFix(mlir::Operation *op, Reach reach);
   void noteUses(mlir::ValueRange values);
