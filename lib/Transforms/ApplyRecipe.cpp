@@ -8,6 +8,7 @@
 #include "FixedValues.h"
 #include "IgnoreList.h"
 #include "ProductToLayer.h"
+#include "Weights.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Quant/IR/Quant.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -31,7 +32,7 @@ public:
 
   /// What `request` means. Errors are reported at `loc`.
   RecipeAttr resolve(Attribute request, Location loc);
-  RecipeOp declare(Attribute request, RecipeAttr recipe);
+  RecipeOp declare(Attribute request, Location loc);
 
 private:
   ModuleOp module;
@@ -41,27 +42,27 @@ private:
   Block::iterator insertionPoint;
 };
 
-/// The tensors of a function that are weights. Unlike FixedValues it ignores
-/// indices, so a slice of a weight is one wherever it starts.
-struct Weights {
-  explicit Weights(func::FuncOp function);
+/// Applies recipes to the functions of one module.
+class ModuleRewriter {
+public:
+  ModuleRewriter(ModuleOp module, StringAttr recipe, const IgnoreList &ignored)
+      : module(module), recipe(recipe), ignored(ignored), declarations(module),
+        weights(module, symbolTables) {}
 
-  DenseSet<Value> values;
-  /// Whether an argument is marked or a product has a weight.
-  bool any = false;
-};
+  LogicalResult run();
 
-struct ApplyRecipePass : quantir::impl::ApplyRecipePassBase<ApplyRecipePass> {
-  using ApplyRecipePassBase::ApplyRecipePassBase;
+private:
+  LogicalResult rewrite(func::FuncOp function);
+  std::string findReasonToSkip(func::FuncOp function, LinalgOp op) const;
 
-  void runOnOperation() override {
-    if (failed(apply(getOperation())))
-      signalPassFailure();
-  }
-
-  LogicalResult apply(ModuleOp module);
-  LogicalResult apply(func::FuncOp function, const IgnoreList &ignored,
-                      Declarations &declarations, StoredArguments &arguments);
+  ModuleOp module;
+  /// Null if only the products with a recipe of their own change.
+  StringAttr recipe;
+  const IgnoreList &ignored;
+  SymbolTableCollection symbolTables;
+  Declarations declarations;
+  Weights weights;
+  StoredArguments arguments;
 };
 
 } // namespace
@@ -101,7 +102,10 @@ RecipeAttr Declarations::resolve(Attribute request, Location loc) {
   return {};
 }
 
-RecipeOp Declarations::declare(Attribute request, RecipeAttr recipe) {
+RecipeOp Declarations::declare(Attribute request, Location loc) {
+  RecipeAttr recipe = resolve(request, loc);
+  if (!recipe)
+    return {};
   if (auto symbol = dyn_cast<FlatSymbolRefAttr>(request))
     return symbols.lookup<RecipeOp>(symbol.getAttr());
   RecipeOp &op = declared[recipe];
@@ -115,69 +119,6 @@ RecipeOp Declarations::declare(Attribute request, RecipeAttr recipe) {
     symbols.insert(op, insertionPoint);
   }
   return op;
-}
-
-/// The tensors whose contents `op` reads.
-static SmallVector<Value> getTensorsRead(Operation *op) {
-  SmallVector<Value> inputs = getInputs(op);
-  if (auto structured = dyn_cast<LinalgOp>(op))
-    for (OpOperand &init : structured.getDpsInitsMutable())
-      if (!structured.payloadUsesValueFromOperand(&init))
-        inputs[init.getOperandNumber()] = nullptr;
-  llvm::erase_if(inputs, [](Value input) {
-    return !input || !isa<TensorType>(input.getType());
-  });
-  return inputs;
-}
-
-Weights::Weights(func::FuncOp function) {
-  for (auto [index, argument] : llvm::enumerate(function.getArguments()))
-    if (function.getArgAttr(index, kWeightAttrName))
-      values.insert(argument);
-  any = !values.empty();
-
-  // Tensors made of scalars alone: no weights, but they may join one.
-  DenseSet<Value> blanks;
-  auto isWeight = [&](Value value) { return values.contains(value); };
-  auto isFixed = [&](Value value) {
-    return isWeight(value) || blanks.contains(value);
-  };
-  function.walk([&](Operation *op) {
-    if (auto product = dyn_cast<LinalgOp>(op);
-        product && isContraction(product))
-      any |= llvm::any_of(product.getDpsInputs(), isWeight);
-    if (auto layer = dyn_cast<LinearOp>(op))
-      any |= isWeight(layer.getWeight());
-    if (llvm::none_of(op->getResultTypes(), llvm::IsaPred<TensorType>) ||
-        !isMemoryEffectFree(op))
-      return;
-    SmallVector<Value> read = getTensorsRead(op);
-    if (!llvm::all_of(read, isFixed))
-      return;
-    bool hasWeight =
-        op->hasTrait<OpTrait::ConstantLike>() || llvm::any_of(read, isWeight);
-    (hasWeight ? values : blanks).insert_range(op->getResults());
-  });
-}
-
-/// Whether the contents of `value` reach a layer's weight and nothing else.
-static bool servesOnlyAsWeight(Value value) {
-  bool serves = false;
-  for (OpOperand &use : value.getUses()) {
-    Operation *user = use.getOwner();
-    if (isa<tensor::DimOp>(user))
-      continue;
-    auto layer = dyn_cast<LinearOp>(user);
-    bool passesOn = use.getOperandNumber() == 0 && user->getNumResults() == 1 &&
-                    (isRearrangement(user) ||
-                     isa<tensor::CastOp, tensor::CollapseShapeOp,
-                         tensor::ExpandShapeOp, tensor::ExtractSliceOp>(user));
-    serves = layer ? &use == &layer.getWeightMutable()
-                   : passesOn && servesOnlyAsWeight(user->getResult(0));
-    if (!serves)
-      return false;
-  }
-  return serves;
 }
 
 /// Erases `ops`, and whatever only they used.
@@ -197,9 +138,8 @@ static void eraseWithOperands(ArrayRef<Operation *> ops) {
 }
 
 /// Why `op` stays as it is, or an empty string.
-static std::string findReasonToSkip(LinalgOp op, func::FuncOp function,
-                                    const IgnoreList &ignored,
-                                    const Weights &weights) {
+std::string ModuleRewriter::findReasonToSkip(func::FuncOp function,
+                                             LinalgOp op) const {
   if (auto pattern = ignored.match(function.getName(), op.getLoc()))
     return ("it is ignored by the pattern '" + *pattern + "'").str();
   if (!isContraction(op))
@@ -208,81 +148,86 @@ static std::string findReasonToSkip(LinalgOp op, func::FuncOp function,
     return obstacle;
   if (op->getParentWithTrait<OpTrait::IsIsolatedFromAbove>() != function)
     return "it is isolated from its function";
-  auto isWeight = [&](Value value) { return weights.values.contains(value); };
-  if (weights.any && !op->hasAttr(kRecipeAttrName) &&
+  auto isWeight = [&](Value value) {
+    return weights.contains(function, value);
+  };
+  if (weights.hasAny(function) && !op->hasAttr(kRecipeAttrName) &&
       llvm::none_of(op.getDpsInputs(), isWeight))
     return "neither operand is a weight";
   return {};
 }
 
-LogicalResult ApplyRecipePass::apply(func::FuncOp function,
-                                     const IgnoreList &ignored,
-                                     Declarations &declarations,
-                                     StoredArguments &arguments) {
-  Weights weights(function);
+LogicalResult ModuleRewriter::rewrite(func::FuncOp function) {
   SmallVector<LinalgOp> products;
   function.walk([&](LinalgOp op) {
-    if (op->hasAttr(kRecipeAttrName) || (!recipe.empty() && isContraction(op)))
+    if (op->hasAttr(kRecipeAttrName) || (recipe && isContraction(op)))
       products.push_back(op);
   });
 
   SmallVector<Operation *> replaced;
   for (LinalgOp op : products) {
-    Attribute own = op->getAttr(kRecipeAttrName);
-    Attribute request = own ? own : StringAttr::get(&getContext(), recipe);
-    RecipeAttr chosen = declarations.resolve(request, op.getLoc());
-    if (!chosen)
-      return failure();
-    if (std::string reason = findReasonToSkip(op, function, ignored, weights);
-        !reason.empty()) {
+    if (std::string reason = findReasonToSkip(function, op); !reason.empty()) {
       emitRemark(op.getLoc())
           << op->getName() << " is not quantized: " << reason;
       continue;
     }
-    bool isOnLeft = weights.values.contains(op->getOperand(0)) &&
-                    !weights.values.contains(op->getOperand(1));
-    Value result = op->getResult(0);
-    FailureOr<Value> replacement = emitLayer(
-        op, isOnLeft ? 0 : 1, declarations.declare(request, chosen), arguments);
+    Attribute own = op->getAttr(kRecipeAttrName);
+    RecipeOp declaration =
+        declarations.declare(own ? own : recipe, op.getLoc());
+    if (!declaration)
+      return failure();
+    bool isOnLeft = weights.contains(function, op->getOperand(0)) &&
+                    !weights.contains(function, op->getOperand(1));
+    FailureOr<Value> replacement =
+        emitLayer(op, isOnLeft ? 0 : 1, declaration, arguments);
     if (failed(replacement))
       return failure();
-    if (weights.values.contains(result))
-      weights.values.insert(*replacement);
-    result.replaceAllUsesWith(*replacement);
+    weights.replace(function, op->getResult(0), *replacement);
+    op->getResult(0).replaceAllUsesWith(*replacement);
     replaced.push_back(op);
   }
   eraseWithOperands(replaced);
-
-  if (!weights.any && !replaced.empty())
-    for (BlockArgument argument : function.getArguments())
-      if (servesOnlyAsWeight(argument))
-        arguments.markAsWeight(argument);
   return success();
 }
 
-LogicalResult ApplyRecipePass::apply(ModuleOp module) {
-  if (!getContext().getLoadedDialect<QuantIRDialect>())
-    return emitError(module.getLoc(),
-                     "quantir::registerDialects was not called "
-                     "on this context's registry");
-  IgnoreList ignored;
-  for (const std::string &pattern : ignore)
-    if (llvm::Error error = ignored.add(pattern))
-      return emitError(module.getLoc(), toString(std::move(error)));
-  Declarations declarations(module);
-  if (!recipe.empty() &&
-      !declarations.resolve(StringAttr::get(&getContext(), recipe),
-                            module.getLoc()))
+LogicalResult ModuleRewriter::run() {
+  if (recipe && !declarations.resolve(recipe, module.getLoc()))
     return failure();
-
-  StoredArguments arguments;
-  for (func::FuncOp function : module.getOps<func::FuncOp>())
-    if (failed(apply(function, ignored, declarations, arguments)))
+  auto functions = module.getOps<func::FuncOp>();
+  for (func::FuncOp function : functions)
+    if (failed(rewrite(function)))
       return failure();
-  if (failed(arguments.finish(module)))
-    return failure();
-  for (ModuleOp nested : module.getOps<ModuleOp>())
-    if (failed(apply(nested)))
-      return failure();
-  return success();
+  for (func::FuncOp function : functions)
+    if (!function.isExternal() && !weights.hasAny(function))
+      for (BlockArgument argument : function.getArguments())
+        if (weights.servesOnlyAsWeight(argument))
+          arguments.markAsWeight(argument);
+  return arguments.finish(module);
 }
+
+namespace {
+struct ApplyRecipePass : quantir::impl::ApplyRecipePassBase<ApplyRecipePass> {
+  using ApplyRecipePassBase::ApplyRecipePassBase;
+
+  void runOnOperation() override {
+    if (failed(apply(getOperation())))
+      signalPassFailure();
+  }
+
+  LogicalResult apply(ModuleOp root) {
+    if (!getContext().getLoadedDialect<QuantIRDialect>())
+      return emitError(root.getLoc(), "quantir::registerDialects was not "
+                                      "called on this context's registry");
+    IgnoreList ignored;
+    for (const std::string &pattern : ignore)
+      if (llvm::Error error = ignored.add(pattern))
+        return emitError(root.getLoc(), toString(std::move(error)));
+    StringAttr name =
+        recipe.empty() ? StringAttr() : StringAttr::get(&getContext(), recipe);
+    WalkResult walk = root.walk([&](ModuleOp module) -> WalkResult {
+      return ModuleRewriter(module, name, ignored).run();
+    });
+    return failure(walk.wasInterrupted());
+  }
+};
+} // namespace

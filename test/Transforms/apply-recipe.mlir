@@ -2,6 +2,7 @@
 
 // CHECK: quant.recipe @mxfp8 =
 // CHECK-NOT: quant.recipe
+quant.recipe @mxfp8 = "mxfp8"
 
 // CHECK-LABEL: func @no_weights(%arg0: tensor<?x64xf32>, %arg1: tensor<64x8xf32> {quantir.weight})
 // CHECK-NEXT: tensor.empty() : tensor<8x64xf32>
@@ -155,4 +156,30 @@ func.func @skipped(%i: tensor<4x4xi32>, %d: tensor<4x4xf64>, %m: memref<4x4xf32>
   // expected-remark @below {{linalg.add is not quantized: it is not a product}}
   %4 = linalg.add {quantir.recipe = "mxfp4"} ins(%v, %v : tensor<4xf32>, tensor<4xf32>) outs(%v : tensor<4xf32>) -> tensor<4xf32>
   return
+}
+
+// A private function learns its weights from its calls.
+// CHECK-LABEL: func private @on_the_left
+// CHECK-NEXT: quant.linear @mxfp8 %arg1, %arg0 :
+func.func private @on_the_left(%w: tensor<8x8xf32>, %x: tensor<8xf32>) -> tensor<8xf32> {
+  %empty = tensor.empty() : tensor<8xf32>
+  %y = linalg.matvec ins(%w, %x : tensor<8x8xf32>, tensor<8xf32>) outs(%empty : tensor<8xf32>) -> tensor<8xf32>
+  return %y : tensor<8xf32>
+}
+
+func.func @passes_a_weight(%x: tensor<8xf32>, %w: tensor<8x8xf32> {quantir.weight}) -> tensor<8xf32> {
+  %y = call @on_the_left(%w, %x) : (tensor<8x8xf32>, tensor<8xf32>) -> tensor<8xf32>
+  return %y : tensor<8xf32>
+}
+
+// CHECK-LABEL: func @marked_through_a_call(%arg0: tensor<?x64xf32>, %arg1: tensor<64x8xf32> {quantir.weight})
+func.func @marked_through_a_call(%x: tensor<?x64xf32>, %w: tensor<64x8xf32>) -> tensor<?x8xf32> {
+  %y = call @no_weights(%x, %w) : (tensor<?x64xf32>, tensor<64x8xf32>) -> tensor<?x8xf32>
+  return %y : tensor<?x8xf32>
+}
+
+// CHECK-LABEL: func @already_a_layer(%arg0: tensor<8xf32>, %arg1: tensor<8x8xf32>)
+func.func @already_a_layer(%x: tensor<8xf32>, %w: tensor<8x8xf32>) -> tensor<8xf32> {
+  %y = quant.linear @mxfp8 %x, %w : tensor<8xf32>, tensor<8x8xf32> -> tensor<8xf32>
+  return %y : tensor<8xf32>
 }

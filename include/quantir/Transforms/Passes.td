@@ -15,12 +15,13 @@ def ApplyRecipePass : Pass<"quant-apply-recipe", "::mlir::ModuleOp"> {
     Takes every `linalg` contraction on f32, bf16 or f16 tensors that has a
     weight on either side: `matmul`, `batch_matmul`, `matvec`, `contract` and
     their like, with any indexing maps, and generics that only multiply and add.
-    A weight is a constant, an argument marked `{quantir.weight}`, or a tensor
+    A weight is a constant, an argument marked `{quantir.weight}`, a private
+    function's argument that every call fills with a weight, or a tensor
     computed from those alone. Transposes and widening casts are looked through,
     and so are a weight's broadcasts: only a weight that differs by batch keeps
     a batch dimension. Each product that stays gets a remark with the reason.
 
-    A function with no marked argument and no product with a constant has no
+    A function with no such argument and no product with a constant has no
     weights. There every product is taken, with its right operand as the
     weight, and an argument that serves only as a weight is marked as one.
 
