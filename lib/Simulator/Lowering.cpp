@@ -8,8 +8,8 @@
 // depends on the GPU's data layout becomes integer arithmetic here, and only
 // the simulator ever dereferences a pointer of the kernel.
 
+#include "Hooks.h"
 #include "Retarget.h"
-
 #include "llvm/ADT/StringMap.h"
 #include "llvm/Analysis/CFG.h"
 #include "llvm/Analysis/Utils/Local.h"
@@ -19,40 +19,6 @@
 
 using namespace llvm;
 using namespace quantir::sim;
-
-/// What the rewritten code calls.
-namespace hook {
-static const uint8_t *load(uint64_t space, uint64_t address, uint64_t size,
-                           uint64_t alignment) {
-  if (size == 0)
-    return nullptr;
-  return Thread::getCurrent().load({Space(space), address}, size, alignment);
-}
-static void store(uint64_t space, uint64_t address, uint64_t size,
-                  uint64_t alignment, const uint8_t *data) {
-  if (size != 0)
-    Thread::getCurrent().store({Space(space), address}, {data, size},
-                               alignment);
-}
-static void fill(uint64_t space, uint64_t address, uint64_t size,
-                 uint64_t alignment, uint64_t value) {
-  uint8_t byte = value;
-  for (uint64_t offset = 0; offset < size; ++offset)
-    store(space, address + offset, 1, offset ? 1 : alignment, &byte);
-}
-static uint8_t *update(uint64_t space, uint64_t address, uint64_t size,
-                       uint64_t alignment) {
-  return Thread::getCurrent().update({Space(space), address}, size, alignment);
-}
-static void execute(const Site *site, uint8_t *frame) {
-  Thread::getCurrent().execute(*site, frame);
-}
-static void tick() { Thread::getCurrent().tick(); }
-static void faultIf(uint64_t condition, const char *message) {
-  if (condition)
-    Thread::getCurrent().fault(message);
-}
-} // namespace hook
 
 namespace {
 

@@ -18,7 +18,7 @@
 
 namespace quantir::sim {
 
-/// Fills memory that nothing has written: a NaN in every float type with one.
+/// Fills memory that nothing has written: a NaN in most float types.
 constexpr uint8_t kPoison = 0xFF;
 
 /// NVPTX and AMDGPU agree on these numbers.

@@ -6,13 +6,18 @@
 
 #include "Models.h"
 
+#include <cmath>
+
 using namespace llvm;
 using namespace quantir::sim;
 
 Decoder::Decoder(const fltSemantics &semantics)
     : bits(APFloat::getSizeInBits(semantics)) {
-  for (unsigned code = 0; code < 1U << bits; ++code)
-    values.push_back(APFloat(semantics, APInt(bits, code)).convertToFloat());
+  for (unsigned code = 0; code < 1U << bits; ++code) {
+    APFloat value(semantics, APInt(bits, code));
+    // APFloat would convert the NaN of E8M0 to an infinity.
+    values.push_back(value.isNaN() ? NAN : value.convertToFloat());
+  }
 }
 
 Decoder::Decoder(unsigned signedBits) : bits(signedBits) {
