@@ -1,3 +1,8 @@
 quantir_add_tool(quantir-simulator-driver
   SOURCES Driver.cpp
   LINK QuantIRSimulator)
+
+quantir_add_unittest(QuantIRSimulatorTests
+  SOURCES DeviceTest.cpp
+  LINK QuantIRSimulator
+  LLVM AsmParser BitWriter)
