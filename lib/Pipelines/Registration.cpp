@@ -11,6 +11,7 @@
 #include "mlir/Target/LLVMIR/Dialect/All.h"
 #include "quantir/Dialect/Dialect.h"
 #include "quantir/Passes.h"
+#include "quantir/Pipelines/Lower.h"
 #include "quantir/Targets/Targets.h"
 
 void quantir::registerEverything(mlir::DialectRegistry &registry) {
@@ -23,4 +24,7 @@ void quantir::registerEverything(mlir::DialectRegistry &registry) {
   registerAMDKernels(registry);
 }
 
-void quantir::registerPassesAndPipelines() { registerQuantIRPasses(); }
+void quantir::registerPassesAndPipelines() {
+  registerQuantIRPasses();
+  registerLowerPipeline();
+}

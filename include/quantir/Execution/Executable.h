@@ -1,0 +1,92 @@
+//===- Executable.h - A function, ready to call ---------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTIR_EXECUTION_EXECUTABLE_H
+#define QUANTIR_EXECUTION_EXECUTABLE_H
+
+#include "quantir/Pipelines/Compile.h"
+#include "quantir/TensorIO/Tensor.h"
+
+namespace llvm::orc {
+class LLJIT;
+} // namespace llvm::orc
+
+namespace quantir {
+
+class Callbacks;
+class Call;
+class SimulatedDriver;
+
+/// Fails, and says what to do instead, if this machine cannot run `chip`'s code
+/// in the way that is asked.
+llvm::Error checkRunnable(const Chip &chip, bool simulate);
+
+/// The one entry function of a module, compiled into this process. A GPU's
+/// kernels run on the simulator.
+class Executable {
+public:
+  /// `module` comes from `lowerToPrimitives`, and is left unchanged.
+  /// `instrument` may add calls into this process to a copy of it.
+  static llvm::Expected<std::unique_ptr<Executable>>
+  create(mlir::ModuleOp module, const Chip &chip,
+         llvm::function_ref<void(mlir::ModuleOp, Callbacks &)> instrument = {});
+  ~Executable();
+
+  const EntryPoint &getEntry() const { return entry; }
+
+  /// Checks the arguments, and allocates what a call with them needs.
+  llvm::Expected<Call> bind(llvm::ArrayRef<Tensor> arguments);
+
+  /// Binds, prepares and runs once.
+  llvm::Expected<llvm::SmallVector<Tensor>>
+  run(llvm::ArrayRef<Tensor> arguments);
+
+private:
+  friend class Call;
+  Executable();
+  llvm::Error load(Program &program);
+  /// Calls a C function with these integers and addresses.
+  llvm::Error invoke(llvm::StringRef suffix, llvm::ArrayRef<int64_t> words);
+
+  EntryPoint entry;
+  std::unique_ptr<Callbacks> callbacks;
+  std::unique_ptr<SimulatedDriver> driver;
+  std::unique_ptr<llvm::orc::LLJIT> jit;
+  llvm::StringMap<int (*)(const int64_t *)> functions;
+  const char *(*getStatusMessage)(int) = nullptr;
+};
+
+/// Arguments, with the memory to run them. It must not outlive its executable.
+class Call {
+public:
+  llvm::Error prepare();
+  llvm::Error run();
+
+  /// In host memory. Running again may change them.
+  llvm::Expected<llvm::SmallVector<Tensor>> getResults() const;
+
+private:
+  friend class Executable;
+  explicit Call(Executable &executable) : executable(&executable) {}
+  llvm::Error allocate(llvm::ArrayRef<Tensor> arguments,
+                       llvm::ArrayRef<int64_t> dims);
+  /// Memory that the target can reach, filled with NaNs.
+  llvm::Expected<Tensor> allocate(DataType type, llvm::ArrayRef<int64_t> shape);
+
+  Executable *executable;
+  llvm::SmallVector<int64_t> prepareWords;
+  llvm::SmallVector<int64_t> runWords;
+  llvm::SmallVector<Tensor> results;
+  llvm::SmallVector<Tensor> held;
+  llvm::SmallVector<std::shared_ptr<void>> heldOnDevice;
+};
+
+/// As MLIR would write its type: "tensor<4x32xbf16>".
+std::string describeTensor(const Tensor &tensor);
+
+} // namespace quantir
+
+#endif // QUANTIR_EXECUTION_EXECUTABLE_H

@@ -1,0 +1,102 @@
+//===- Compile.h - From a module to a program -----------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTIR_PIPELINES_COMPILE_H
+#define QUANTIR_PIPELINES_COMPILE_H
+
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/IR/BuiltinOps.h"
+#include "quantir/Pipelines/Lower.h"
+#include "llvm/IR/LLVMContext.h"
+#include "llvm/IR/Module.h"
+
+// These functions rewrite the module in place, and fail after a diagnostic.
+
+namespace quantir {
+
+struct CompileOptions {
+  LowerOptions lower;
+  /// The recipe for float products, or empty.
+  std::string recipe;
+  /// Patterns of function or location names that the recipe leaves alone.
+  llvm::SmallVector<std::string> ignore;
+  /// Receives the reasons for each choice of kernel, as text.
+  llvm::raw_ostream *explanation = nullptr;
+};
+
+/// A public function, as its callers see it. A scalar is a rank-0 tensor.
+struct EntryPoint {
+  struct Argument {
+    mlir::RankedTensorType type;
+    bool isWeight = false;
+  };
+
+  static EntryPoint of(mlir::func::FuncOp function);
+  /// The length of `dims`: the dynamic dimensions of all arguments.
+  int64_t getNumDims() const;
+  /// The ranks of all results, summed.
+  int64_t getNumResultSizes() const;
+
+  std::string name;
+  llvm::SmallVector<Argument> arguments;
+  llvm::SmallVector<mlir::RankedTensorType> results;
+};
+
+/// What follows an entry point's name in the C functions made for it.
+constexpr llvm::StringLiteral kPreparedSizeSuffix = "_prepared_size";
+constexpr llvm::StringLiteral kPrepareSuffix = "_prepare";
+constexpr llvm::StringLiteral kWorkspaceSizeSuffix = "_workspace_size";
+constexpr llvm::StringLiteral kResultShapeSuffix = "_result_shape";
+constexpr llvm::StringLiteral kStatusMessageSuffix = "_status_message";
+constexpr std::array<llvm::StringLiteral, 6> kEntrySuffixes = {
+    kPreparedSizeSuffix, kPrepareSuffix,      kWorkspaceSizeSuffix, "",
+    kResultShapeSuffix,  kStatusMessageSuffix};
+
+/// What those functions return. A failed shape check gives a later number.
+enum class Status : uint8_t {
+  Success,
+  NullPointer,
+  Misaligned,
+  BadSize,
+  OutOfMemory,
+  NotPrepared,
+  DeviceError,
+};
+
+struct Program {
+  const Chip *chip = nullptr;
+  /// The chip that runs `host`.
+  const Chip *hostChip = nullptr;
+  llvm::SmallVector<EntryPoint, 1> entries;
+  std::unique_ptr<llvm::LLVMContext> context;
+  /// Optimized. It defines the C functions and calls the runtime.
+  std::unique_ptr<llvm::Module> host;
+  /// A GPU's kernels, optimized; otherwise null.
+  std::unique_ptr<llvm::Module> device;
+};
+
+/// "file:line:column", followed by the location's name if it has one.
+std::string describeLocation(mlir::Location location);
+
+/// The functions that become entry points.
+llvm::SmallVector<mlir::func::FuncOp> getEntryFunctions(mlir::ModuleOp module);
+
+/// Applies the recipe, inlines calls, asserts what dynamic shapes must obey,
+/// and decomposes the layers. Each primitive then names its kernel.
+mlir::LogicalResult lowerToPrimitives(mlir::ModuleOp module,
+                                      const CompileOptions &options);
+
+/// Takes a module from there to LLVM IR.
+mlir::FailureOr<Program> compilePrimitives(mlir::ModuleOp module,
+                                           const Chip &chip);
+
+/// Both steps.
+mlir::FailureOr<Program> compile(mlir::ModuleOp module,
+                                 const CompileOptions &options);
+
+} // namespace quantir
+
+#endif // QUANTIR_PIPELINES_COMPILE_H

@@ -1,0 +1,36 @@
+//===- Files.h - The files of the tools -----------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTIR_PIPELINES_FILES_H
+#define QUANTIR_PIPELINES_FILES_H
+
+#include "mlir/IR/BuiltinOps.h"
+#include "mlir/IR/OwningOpRef.h"
+#include "llvm/Support/Error.h"
+#include "llvm/Support/SourceMgr.h"
+
+namespace quantir {
+
+/// Reads text or bytecode from `path`, or from standard input for "-". Null
+/// after a diagnostic.
+mlir::OwningOpRef<mlir::ModuleOp>
+readModule(llvm::StringRef path,
+           const std::shared_ptr<llvm::SourceMgr> &sources,
+           mlir::MLIRContext *context);
+
+struct OutputFile {
+  /// "-" is standard output.
+  std::string path;
+  std::string contents;
+};
+
+/// Writes temporary files and then renames them, so that a file that cannot be
+/// written leaves all of them as they were.
+llvm::Error writeFiles(llvm::ArrayRef<OutputFile> files);
+
+} // namespace quantir
+
+#endif // QUANTIR_PIPELINES_FILES_H

@@ -1,0 +1,56 @@
+//===- Tool.h - What the compiling tools share ----------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTIR_PIPELINES_TOOL_H
+#define QUANTIR_PIPELINES_TOOL_H
+
+#include "quantir/Pipelines/Compile.h"
+#include "llvm/Support/CommandLine.h"
+
+namespace quantir {
+
+/// Stands for a failure that a diagnostic has already explained.
+class Diagnosed : public llvm::ErrorInfo<Diagnosed> {
+public:
+  static char ID; // NOLINT(readability-identifier-naming): LLVM's name.
+  void log(llvm::raw_ostream &stream) const override {
+    stream << "compilation failed";
+  }
+  std::error_code convertToErrorCode() const override {
+    return llvm::inconvertibleErrorCode();
+  }
+};
+
+/// The flags and the `main` of a tool that compiles one file.
+class Tool {
+public:
+  explicit Tool(llvm::StringRef overview);
+
+  /// Where the tool's own flags go.
+  llvm::cl::OptionCategory &getCategory() { return category; }
+
+  /// Parses the command line and the file, and calls `body`. The exit status
+  /// is 0 or 1.
+  int run(int argc, char **argv,
+          llvm::function_ref<llvm::Error(mlir::ModuleOp, CompileOptions)> body);
+
+private:
+  CompileOptions getOptions();
+
+  llvm::StringRef overview;
+  llvm::cl::OptionCategory category;
+  llvm::cl::opt<std::string> file;
+  llvm::cl::opt<std::string> target;
+  llvm::cl::opt<std::string> recipe;
+  llvm::cl::list<std::string> ignore;
+  llvm::cl::opt<std::string> objective;
+  llvm::cl::list<std::string> kernels;
+  llvm::cl::opt<bool> explain;
+};
+
+} // namespace quantir
+
+#endif // QUANTIR_PIPELINES_TOOL_H

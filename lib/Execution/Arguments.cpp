@@ -1,0 +1,238 @@
+//===- Arguments.cpp - Data for a function --------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "quantir/Execution/Arguments.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "quantir/Dialect/Ops.h"
+#include "quantir/Execution/Executable.h"
+#include "quantir/Reference/Interpreter.h"
+#include "quantir/TensorIO/Files.h"
+#include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Support/FormatVariadic.h"
+
+#include <cmath>
+#include <random>
+
+using namespace mlir;
+using namespace quantir;
+using llvm::Error;
+using llvm::Expected;
+using llvm::formatv;
+
+namespace {
+/// What an argument is to the primitive that uses it.
+struct Role {
+  enum Kind : uint8_t { Plain, Codes, Scale, ZeroPoint, Unit, Factor, Clip };
+  Kind kind = Plain;
+  Format format = {};
+  /// Whether the last nibble of a row of 4-bit codes may be padding.
+  bool mayBePadded = false;
+};
+
+/// Gives the same numbers everywhere, unlike the standard distributions.
+class Random {
+public:
+  Random(uint64_t seed, uint64_t stream) {
+    std::seed_seq sequence = {seed, seed >> 32, stream};
+    engine.seed(sequence);
+  }
+  double uniform(double low, double high) {
+    return low + ((high - low) * static_cast<double>(engine() >> 11) * 0x1p-53);
+  }
+  /// Bell-shaped, with a standard deviation of 1.
+  double bell() {
+    uint64_t bits = engine();
+    int64_t sum = 0;
+    for (int shift = 0; shift < 64; shift += 16)
+      sum += static_cast<int16_t>(bits >> shift);
+    return static_cast<double>(sum) * 0x1p-16 * std::sqrt(3.0);
+  }
+  int64_t integer(int64_t low, int64_t high) {
+    return low + static_cast<int64_t>(engine() % (high - low + 1));
+  }
+
+private:
+  std::mt19937_64 engine;
+};
+} // namespace
+
+static Role roleIn(const Quantized &parts, Value value, int64_t k) {
+  if (value == parts.values && parts.format.info().bits <= 8)
+    return {Role::Codes, parts.format, ShapedType::isDynamic(k) || k % 2 != 0};
+  if (value == parts.scale)
+    return {Role::Scale, parts.format};
+  if (value == parts.zeroPoint)
+    return {Role::ZeroPoint, parts.format};
+  return {value == parts.outerScale ? Role::Unit : Role::Plain};
+}
+
+static bool movesData(Operation *op) {
+  return isa<tensor::CastOp, tensor::CollapseShapeOp, tensor::ExpandShapeOp,
+             tensor::ExtractSliceOp, tensor::ReshapeOp, tensor::ConcatOp,
+             tensor::ExtractOp, tensor::FromElementsOp, tensor::SplatOp,
+             linalg::TransposeOp, linalg::BroadcastOp, linalg::CopyOp>(op);
+}
+
+static Role findRole(Value value) {
+  for (Operation *user : value.getUsers()) {
+    Role role =
+        llvm::TypeSwitch<Operation *, Role>(user)
+            .Case([&](QuantizeOp op) {
+              return value == op.getClipRatio()
+                         ? Role{Role::Clip}
+                         : roleIn(op.getQuantized(), value, 0);
+            })
+            .Case([&](DequantizeOp op) {
+              return roleIn(op.getQuantized(), value,
+                            op.getType().getShape().back());
+            })
+            .Case([&](KroneckerQuantOp op) {
+              if (value == op.getLeft() || value == op.getRight())
+                return Role{Role::Factor};
+              return Role{value == op.getClipRatio() ? Role::Clip
+                                                     : Role::Plain};
+            })
+            .Case([&](ScaledMMOp op) {
+              if (value == op.getAlpha())
+                return Role{Role::Unit};
+              Role lhs = roleIn(op.getQuantizedLhs(), value, op.getStaticK());
+              return lhs.kind != Role::Plain
+                         ? lhs
+                         : roleIn(op.getQuantizedRhs(), value, op.getStaticK());
+            })
+            .Default([](Operation *op) {
+              return movesData(op) && op->getNumResults() == 1
+                         ? findRole(op->getResult(0))
+                         : Role();
+            });
+    if (role.kind != Role::Plain)
+      return role;
+  }
+  return {};
+}
+
+/// The standard deviation of codes, at which few saturate.
+static double getSpread(const Format &format) { return format.getLimit() / 3; }
+
+static void fillCodes(Tensor &tensor, const Role &role, Random &random) {
+  const Format &format = role.format;
+  auto next = [&] {
+    return encode(format.element,
+                  static_cast<float>(random.bell() * getSpread(format)),
+                  format.getRounding());
+  };
+  bool isPacked = format.info().bits == 4;
+  int64_t rowBytes = tensor.getShape().empty() ? 1 : tensor.getShape().back();
+  for (int64_t index : llvm::seq<int64_t>(tensor.getNumBytes())) {
+    uint32_t byte = next();
+    if (isPacked && !(role.mayBePadded && index % rowBytes == rowBytes - 1))
+      byte |= next() << 4;
+    tensor.getData()[index] = byte;
+  }
+}
+
+/// Scales bring codes back to about 1, give or take a factor of 2 or 4.
+static void fillScales(Tensor &tensor, const Format &format, Random &random) {
+  for (int64_t index : llvm::seq(tensor.getNumElements())) {
+    double scale = random.uniform(0.5, 2) / getSpread(format);
+    if (format.scale == Element::E8M0)
+      tensor.getData()[index] =
+          127 - std::ilogb(getSpread(format)) + random.integer(-2, 1);
+    else if (format.scale == Element::E4M3)
+      tensor.getData()[index] = encode(Element::E4M3, static_cast<float>(scale),
+                                       Rounding::NearestEven);
+    else
+      tensor.set(index, scale);
+  }
+}
+
+/// A signed shift plus noise whose norm is about 1/2, so the condition number
+/// is about 3 and a transposed factor gives other numbers.
+static void fillFactor(Tensor &tensor, Random &random) {
+  int64_t side = tensor.getShape().empty() ? 1 : tensor.getShape().back();
+  for (int64_t index : llvm::seq(tensor.getNumElements())) {
+    double value = random.bell() / (4 * std::sqrt(static_cast<double>(side)));
+    if ((index / side + 1) % side == index % side)
+      value += random.integer(0, 1) ? 1 : -1;
+    tensor.set(index, value);
+  }
+}
+
+static double drawNumber(DataType type, Role::Kind kind, Random &random) {
+  if (kind == Role::Unit || type == DataType::F8E8M0)
+    return random.uniform(0.5, 2);
+  if (kind == Role::Clip)
+    return random.uniform(0.7, 1);
+  if (isFloat(type))
+    return random.bell();
+  if (kind == Role::ZeroPoint && type == DataType::I8)
+    return static_cast<double>(random.integer(-3, 3));
+  // Other integers may be indices.
+  return static_cast<double>(
+      random.integer(0, sizeOf(type) == 1 && type != DataType::Bool ? 7 : 1));
+}
+
+Expected<SmallVector<Tensor>>
+quantir::makeRandomArguments(func::FuncOp function, const Shapes &shapes,
+                             uint64_t seed) {
+  SmallVector<Tensor> tensors;
+  for (auto [argument, shape] :
+       llvm::zip_equal(function.getArguments(), shapes)) {
+    DataType type = *dataTypeOf(getElementTypeOrSelf(argument));
+    Tensor &tensor = tensors.emplace_back();
+    if (Error error = Tensor::create(type, shape).moveInto(tensor))
+      return error;
+    Random random(seed, argument.getArgNumber());
+    Role role = findRole(argument);
+    if (role.kind == Role::Codes)
+      fillCodes(tensor, role, random);
+    else if (role.kind == Role::Scale)
+      fillScales(tensor, role.format, random);
+    else if (role.kind == Role::Factor)
+      fillFactor(tensor, random);
+    else
+      for (int64_t index : llvm::seq(tensor.getNumElements()))
+        tensor.set(index, drawNumber(type, role.kind, random));
+  }
+  return tensors;
+}
+
+static Expected<Tensor> readArgument(StringRef source, RankedTensorType type) {
+  Expected<Tensor> tensor = readTensor(source);
+  if (!tensor)
+    return tensor.takeError();
+  if (failed(verifyCompatibleShape(tensor->getShape(), type.getShape())))
+    return llvm::createStringError("'" + source + "' holds " +
+                                   describeTensor(*tensor));
+  Expected<Tensor> converted =
+      tensor->convertTo(*dataTypeOf(type.getElementType()));
+  if (!converted)
+    return llvm::createStringError("'" + source + "' holds " +
+                                   describeTensor(*tensor) + ": " +
+                                   llvm::toString(converted.takeError()));
+  return converted;
+}
+
+Expected<SmallVector<Tensor>>
+quantir::readArguments(func::FuncOp function, ArrayRef<std::string> sources) {
+  if (sources.size() != function.getNumArguments())
+    return llvm::createStringError(
+        formatv("@{0} needs {1} inputs ({2}), but got {3}", function.getName(),
+                function.getNumArguments(),
+                llvm::make_range(function.getArgumentTypes().begin(),
+                                 function.getArgumentTypes().end()),
+                sources.size()));
+  SmallVector<Tensor> tensors;
+  for (auto [index, source, type] :
+       llvm::enumerate(sources, function.getArgumentTypes()))
+    if (Error error = readArgument(source, cast<RankedTensorType>(type))
+                          .moveInto(tensors.emplace_back()))
+      return llvm::createStringError(
+          formatv("argument {0} of @{1} is {2}, but {3}", index,
+                  function.getName(), type, llvm::toString(std::move(error))));
+  return tensors;
+}

@@ -1,0 +1,22 @@
+quantir_add_library(QuantIRExecution
+  SOURCES
+    Arguments.cpp
+    Baseline.cpp
+    Benchmark.cpp
+    Call.cpp
+    Callbacks.cpp
+    Check.cpp
+    Executable.cpp
+    Report.cpp
+    Run.cpp
+    Shapes.cpp
+    SimulatedDriver.cpp
+    SizeEvaluator.cpp
+  LINK
+    QuantIRPipelines
+    QuantIRReference
+    QuantIRRuntime
+    QuantIRSimulator
+    QuantIRTensorIO
+  MLIR MLIRIR
+  LLVM OrcJIT)

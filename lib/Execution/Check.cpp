@@ -1,0 +1,143 @@
+//===- Check.cpp - Checks of a target's numbers ---------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "quantir/Execution/Check.h"
+#include "Callbacks.h"
+#include "quantir/Dialect/Ops.h"
+#include "quantir/Execution/Executable.h"
+#include "quantir/Pipelines/Tool.h"
+
+#include <cmath>
+
+using namespace llvm;
+using namespace quantir;
+
+namespace {
+/// One primitive under test.
+class Subject {
+public:
+  explicit Subject(mlir::Operation *op);
+
+  Error observe(ArrayRef<Tensor> operands, ArrayRef<Tensor> results);
+  Error runAlone(const Chip &chip, uint64_t seed);
+  const KernelCheck &getCheck() const { return check; }
+
+private:
+  mlir::Operation *op;
+  KernelCheck check;
+  /// Tensors without data, and indices, like those that the op last got.
+  SmallVector<Tensor> shapes;
+  SmallVector<int64_t> indices;
+};
+} // namespace
+
+Subject::Subject(mlir::Operation *op) : op(op) {
+  auto kernel = op->getAttrOfType<mlir::StringAttr>(kKernelAttrName);
+  check.name = kernel ? kernel.getValue() : op->getName().getStringRef();
+  check.place = describeLocation(op->getLoc());
+}
+
+Error Subject::observe(ArrayRef<Tensor> operands, ArrayRef<Tensor> results) {
+  // In a loop, the first failure stands.
+  if (!check.passed())
+    return Error::success();
+  shapes.clear();
+  indices.clear();
+  for (auto [tensor, type] : zip_equal(operands, op->getOperandTypes())) {
+    shapes.push_back(
+        Tensor::view(tensor.getType(), tensor.getShape(), nullptr));
+    indices.push_back(type.isIndex() ? static_cast<int64_t>(tensor.get(0)) : 0);
+  }
+  return compare(op, operands, results, /*exact=*/false).moveInto(check.real);
+}
+
+Error Subject::runAlone(const Chip &chip, uint64_t seed) {
+  if (!check.real || !isa<ScaledMMOp, KroneckerQuantOp>(op))
+    return Error::success();
+  mlir::OwningOpRef<mlir::ModuleOp> module = isolate(op);
+  mlir::func::FuncOp function = getEntryFunctions(*module).front();
+  auto builder =
+      mlir::ImplicitLocOpBuilder::atBlockBegin(op->getLoc(), &function.front());
+
+  SmallVector<Tensor> operands;
+  SmallVector<Tensor> arguments;
+  BitVector isIndex;
+  for (auto [argument, like, index] :
+       zip_equal(function.getArguments(), shapes, indices)) {
+    Tensor &operand = operands.emplace_back();
+    if (Error error =
+            Tensor::create(like.getType(), like.getShape()).moveInto(operand))
+      return error;
+    isIndex.push_back(argument.getType().isIndex());
+    if (!isIndex.back()) {
+      arguments.push_back(operand);
+      continue;
+    }
+    operand.set(0, static_cast<double>(index));
+    argument.replaceAllUsesWith(
+        mlir::arith::ConstantIndexOp::create(builder, index));
+  }
+  (void)function.eraseArguments(isIndex);
+  if (Error error = fillExactOperands(op, operands, seed))
+    return error;
+
+  Expected<std::unique_ptr<Executable>> executable =
+      Executable::create(*module, chip);
+  if (!executable)
+    return executable.takeError();
+  Expected<SmallVector<Tensor>> results = (*executable)->run(arguments);
+  if (!results)
+    return results.takeError();
+  return compare(op, operands, *results, /*exact=*/true).moveInto(check.exact);
+}
+
+Expected<SmallVector<KernelCheck, 0>>
+quantir::checkKernels(mlir::ModuleOp module, const Chip &chip,
+                      ArrayRef<Tensor> arguments, uint64_t seed) {
+  SmallVector<mlir::Operation *> ops = getPrimitives(module);
+  std::vector<Subject> subjects(ops.begin(), ops.end());
+  auto addProbes = [&](mlir::ModuleOp copy, Callbacks &callbacks) {
+    for (auto [op, subject] : zip_equal(getPrimitives(copy), subjects))
+      callbacks.probe(op, [&subject](auto operands, auto results) {
+        return subject.observe(operands, results);
+      });
+  };
+  Expected<std::unique_ptr<Executable>> probed =
+      Executable::create(module, chip, addProbes);
+  if (!probed)
+    return probed.takeError();
+  if (Error error = (*probed)->run(arguments).takeError())
+    return error;
+
+  SmallVector<KernelCheck, 0> checks;
+  for (Subject &subject : subjects) {
+    if (Error error = subject.runAlone(chip, seed))
+      return error;
+    checks.push_back(subject.getCheck());
+  }
+  return checks;
+}
+
+Distance quantir::measureDistance(const Tensor &actual,
+                                  const Tensor &expected) {
+  Distance distance;
+  double error = 0;
+  double norm = 0;
+  for (int64_t index : seq(expected.getNumElements())) {
+    double found = actual.get(index);
+    double wanted = expected.get(index);
+    if (!std::isfinite(found) || !std::isfinite(wanted)) {
+      distance.mismatches +=
+          found != wanted && !(std::isnan(found) && std::isnan(wanted));
+      continue;
+    }
+    error += (found - wanted) * (found - wanted);
+    norm += wanted * wanted;
+    distance.largest = std::max(distance.largest, std::abs(found - wanted));
+  }
+  distance.relative = error == 0 ? 0 : std::sqrt(error / norm);
+  return distance;
+}

@@ -1,0 +1,173 @@
+//===- Executable.cpp - A function, ready to call -------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "quantir/Execution/Executable.h"
+#include "Callbacks.h"
+#include "SimulatedDriver.h"
+#include "quantir/Codegen/Backend.h"
+#include "quantir/Pipelines/Tool.h"
+#include "quantir/Runtime/HalfFloats.h"
+#include "quantir/Runtime/ParallelFor.h"
+#include "llvm/ExecutionEngine/Orc/AbsoluteSymbols.h"
+#include "llvm/ExecutionEngine/Orc/LLJIT.h"
+#include "llvm/IR/IRBuilder.h"
+
+using namespace llvm;
+using namespace quantir;
+
+/// What the entry function is called here, where its own name may be taken.
+constexpr StringLiteral kEntryName = "quantir.entry";
+constexpr StringLiteral kPackedSuffix = ".packed";
+
+Error quantir::checkRunnable(const Chip &chip, bool simulate) {
+  if (chip.family == Family::Ascend)
+    return createStringError(chip.name + " cannot be run or simulated yet");
+  if (chip.isGPU() && !simulate)
+    return createStringError("no " + chip.name +
+                             " device is available; add --simulate to run its "
+                             "kernels on the simulator");
+  if (chip.family == Family::CPU && &chip != &getHostChip() &&
+      !chip.runsOnHost())
+    return createStringError("this machine, an " + getHostChip().name +
+                             ", cannot run " + chip.name +
+                             " code, and only GPUs can be simulated");
+  if (simulate && !chip.isGPU())
+    return createStringError("--simulate is for GPU targets, but " + chip.name +
+                             " runs on this machine; add a --target");
+  return Error::success();
+}
+
+Executable::Executable() : callbacks(std::make_unique<Callbacks>()) {}
+Executable::~Executable() = default;
+
+Expected<std::unique_ptr<Executable>>
+Executable::create(mlir::ModuleOp module, const Chip &chip,
+                   function_ref<void(mlir::ModuleOp, Callbacks &)> instrument) {
+  mlir::OwningOpRef<mlir::ModuleOp> copy = module.clone();
+  SmallVector<mlir::func::FuncOp> entries = getEntryFunctions(*copy);
+  if (entries.size() != 1)
+    return createStringError("the module must have one public function");
+  std::unique_ptr<Executable> executable(new Executable);
+  executable->entry = EntryPoint::of(entries.front());
+  entries.front().setName(kEntryName);
+
+  if (instrument)
+    instrument(*copy, *executable->callbacks);
+  if (chip.family == Family::Reference)
+    executable->callbacks->interpretPrimitives(*copy);
+  FailureOr<Program> program = compilePrimitives(*copy, chip);
+  if (failed(program))
+    return make_error<Diagnosed>();
+  if (Error error = executable->load(*program))
+    return error;
+  return executable;
+}
+
+/// Adds a function that reads the arguments of `callee` from an array of words.
+static void addPackedForm(Function &callee) {
+  IRBuilder<> builder(callee.getContext());
+  Function *packed = Function::Create(
+      FunctionType::get(callee.getReturnType(), builder.getPtrTy(), false),
+      Function::ExternalLinkage, callee.getName() + kPackedSuffix,
+      callee.getParent());
+  builder.SetInsertPoint(BasicBlock::Create(callee.getContext(), "", packed));
+  SmallVector<Value *> arguments;
+  for (const Argument &parameter : callee.args())
+    arguments.push_back(builder.CreateLoad(
+        parameter.getType(),
+        builder.CreateConstGEP1_64(builder.getInt64Ty(), packed->getArg(0),
+                                   parameter.getArgNo())));
+  builder.CreateRet(builder.CreateCall(&callee, arguments));
+}
+
+/// What a library would get from the runtime that is linked into it.
+static orc::SymbolMap getRuntimeSymbols(orc::LLJIT &jit,
+                                        const SimulatedDriver *driver) {
+  orc::SymbolMap symbols;
+  auto add = [&](StringRef name, auto *address) {
+    symbols[jit.mangleAndIntern(name)] = {orc::ExecutorAddr::fromPtr(address),
+                                          JITSymbolFlags::Exported};
+  };
+  add(Callbacks::kDispatchName, &Callbacks::dispatch);
+  add("quantirParallelFor", &quantirParallelFor);
+  add("quantirThreadCount", &quantirThreadCount);
+  add("quantirDeviceAllocate", &quantirDeviceAllocate);
+  add("quantirDeviceFree", &quantirDeviceFree);
+  add("quantirDeviceCopyIn", &quantirDeviceCopyIn);
+  add("quantirDeviceLaunch", &quantirDeviceLaunch);
+  add("__extendhfsf2", &quantirExtendF16);
+  add("__truncsfhf2", &quantirRoundFloatToF16);
+  add("__truncdfhf2", &quantirRoundDoubleToF16);
+  add("__truncsfbf2", &quantirRoundFloatToBF16);
+  add("__truncdfbf2", &quantirRoundDoubleToBF16);
+  if (driver)
+    add("quantirDriver", &driver->getTable());
+  return symbols;
+}
+
+Error Executable::load(Program &program) {
+  if (program.device)
+    if (Error error = SimulatedDriver::create(*program.chip, *program.device)
+                          .moveInto(driver))
+      return error;
+
+  for (StringRef suffix : kEntrySuffixes)
+    if (suffix != kStatusMessageSuffix)
+      addPackedForm(*program.host->getFunction((kEntryName + suffix).str()));
+  Expected<std::string> object =
+      emitCode(*program.host, *program.hostChip, CodeGenFileType::ObjectFile);
+  if (!object)
+    return object.takeError();
+
+  if (Error error = orc::LLJITBuilder()
+                        .setPlatformSetUp(orc::setUpInactivePlatform)
+                        .create()
+                        .moveInto(jit))
+    return error;
+  if (Error error = jit->getMainJITDylib().define(
+          orc::absoluteSymbols(getRuntimeSymbols(*jit, driver.get()))))
+    return error;
+  if (Error error = jit->addObjectFile(MemoryBuffer::getMemBufferCopy(*object)))
+    return error;
+
+  for (StringRef suffix : kEntrySuffixes) {
+    bool isPacked = suffix != kStatusMessageSuffix;
+    Expected<orc::ExecutorAddr> address = jit->lookup(
+        (kEntryName + suffix + (isPacked ? kPackedSuffix : "")).str());
+    if (!address)
+      return address.takeError();
+    if (isPacked)
+      functions[suffix] = address->toPtr<int(const int64_t *)>();
+    else
+      getStatusMessage = address->toPtr<const char *(int)>();
+  }
+  return Error::success();
+}
+
+Error Executable::invoke(StringRef suffix, ArrayRef<int64_t> words) {
+  int status = functions.lookup(suffix)(words.data());
+  Error inCallback = callbacks->takeError();
+  if (status == to_underlying(Status::Success))
+    return inCallback;
+  consumeError(std::move(inCallback));
+  if (status != to_underlying(Status::DeviceError))
+    return createStringError("@" + entry.name + ": " +
+                             getStatusMessage(status));
+  const QuantirDriver &table = driver->getTable();
+  return createStringError("@" + entry.name + " faulted on the simulator: " +
+                           table.errorMessage(table.self));
+}
+
+Expected<SmallVector<Tensor>> Executable::run(ArrayRef<Tensor> arguments) {
+  Expected<Call> call = bind(arguments);
+  if (!call)
+    return call.takeError();
+  if (Error error = call->prepare())
+    return error;
+  if (Error error = call->run())
+    return error;
+  return call->getResults();
+}

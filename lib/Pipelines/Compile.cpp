@@ -1,0 +1,193 @@
+//===- Compile.cpp - From a module to a program ---------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "quantir/Pipelines/Compile.h"
+#include "Stages.h"
+#include "mlir/Dialect/Linalg/Passes.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/MemRef/Transforms/Passes.h"
+#include "mlir/Transforms/Passes.h"
+#include "quantir/Dialect/Ops.h"
+#include "quantir/Passes.h"
+#include "quantir/Targets/DeviceCode.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+using namespace quantir;
+
+EntryPoint EntryPoint::of(func::FuncOp function) {
+  EntryPoint entry;
+  entry.name = function.getName();
+  for (auto [index, type] : llvm::enumerate(function.getArgumentTypes()))
+    entry.arguments.push_back(
+        {cast<RankedTensorType>(type),
+         static_cast<bool>(function.getArgAttr(index, kWeightAttrName))});
+  for (Type type : function.getResultTypes())
+    entry.results.push_back(cast<RankedTensorType>(type));
+  return entry;
+}
+
+int64_t EntryPoint::getNumDims() const {
+  int64_t count = 0;
+  for (const Argument &argument : arguments)
+    count += argument.type.getNumDynamicDims();
+  return count;
+}
+
+int64_t EntryPoint::getNumResultSizes() const {
+  int64_t count = 0;
+  for (RankedTensorType type : results)
+    count += type.getRank();
+  return count;
+}
+
+SmallVector<func::FuncOp> quantir::getEntryFunctions(ModuleOp module) {
+  return llvm::filter_to_vector(
+      module.getOps<func::FuncOp>(),
+      [](func::FuncOp function) { return function.isPublic(); });
+}
+
+LogicalResult quantir::runPasses(Operation *op,
+                                 function_ref<void(OpPassManager &)> populate) {
+  PassManager passes(op->getName());
+  populate(passes);
+  return passes.run(op);
+}
+
+void quantir::addCleanupPasses(OpPassManager &passes) {
+  passes.addPass(memref::createResolveRankedShapeTypeResultDimsPass());
+  passes.addPass(createCanonicalizerPass());
+  passes.addPass(createCSEPass());
+}
+
+static LogicalResult selectKernels(ModuleOp module,
+                                   const CompileOptions &options) {
+  raw_ostream *stream = options.explanation;
+  ScopedDiagnosticHandler handler(module.getContext(), [&](Diagnostic &remark) {
+    if (!stream || remark.getSeverity() != DiagnosticSeverity::Remark)
+      return failure();
+    *stream << describeLocation(remark.getLocation()) << ": " << remark << "\n";
+    return success();
+  });
+  LowerOptions lower = options.lower;
+  lower.explain |= stream != nullptr;
+  return runPasses(module, [&](OpPassManager &passes) {
+    buildSelectionPipeline(passes, lower);
+  });
+}
+
+std::string quantir::describeLocation(Location location) {
+  SmallVector<std::string> parts;
+  if (auto place = location->findInstanceOf<FileLineColLoc>())
+    parts.push_back(llvm::formatv("{0}:{1}:{2}", place.getFilename().getValue(),
+                                  place.getLine(), place.getColumn()));
+  if (auto named = location->findInstanceOf<NameLoc>())
+    parts.push_back(named.getName().str());
+  return parts.empty() ? "<unknown>" : llvm::join(parts, ": ");
+}
+
+LogicalResult quantir::lowerToPrimitives(ModuleOp module,
+                                         const CompileOptions &options) {
+  if (failed(runPasses(module, [&](OpPassManager &passes) {
+        passes.addPass(createApplyRecipePass({options.recipe, options.ignore}));
+      })))
+    return failure();
+  if (failed(normalizeEntries(module)) ||
+      failed(runPasses(module, [](OpPassManager &passes) {
+        passes.addPass(createConvertElementwiseToLinalgPass());
+        passes.addPass(createDecomposePass());
+      })))
+    return failure();
+  // Before any folding, which takes agreement for granted.
+  llvm::for_each(getEntryFunctions(module), assertShapes);
+  if (failed(runPasses(module, [](OpPassManager &passes) {
+        addCleanupPasses(passes);
+        passes.addPass(createSymbolDCEPass());
+      })))
+    return failure();
+  return selectKernels(module, options);
+}
+
+/// Leaves the host with nothing to do but compute sizes and launch kernels.
+static LogicalResult moveLeftoversToDevice(ModuleOp module,
+                                           ArrayRef<Halves> entries,
+                                           const Chip &chip) {
+  if (failed(convertLeftoversToKernels(module, chip)))
+    return failure();
+  auto reject = [&](Operation *op) -> WalkResult {
+    if (!isa<memref::LoadOp, memref::StoreOp>(op))
+      return WalkResult::advance();
+    return emitError(op->getLoc())
+           << "single elements of a tensor on " << chip.name
+           << " can only be read or written inside a linalg op";
+  };
+  return failure(llvm::any_of(entries, [&](const Halves &halves) {
+    return halves.prepare->walk(reject).wasInterrupted() ||
+           halves.run->walk(reject).wasInterrupted();
+  }));
+}
+
+static LogicalResult splitOffDeviceCode(ModuleOp module, Program &program) {
+  lowerLaunches(module);
+  auto kernels = llvm::to_vector(module.getOps<gpu::GPUModuleOp>());
+  if (kernels.size() > 1)
+    return emitError(kernels[1].getLoc(),
+                     "a program can have only one gpu.module");
+  if (kernels.empty()) {
+    auto builder = OpBuilder::atBlockEnd(module.getBody());
+    kernels = {gpu::GPUModuleOp::create(builder, module.getLoc(), "kernels")};
+  }
+  program.device =
+      translateDeviceCode(kernels.front(), *program.chip, *program.context);
+  kernels.front().erase();
+  return success(program.device != nullptr);
+}
+
+FailureOr<Program> quantir::compilePrimitives(ModuleOp module,
+                                              const Chip &chip) {
+  if (failed(runPasses(module, [&](OpPassManager &passes) {
+        buildGenerationPipeline(passes, chip);
+        // `--quant-lower` leaves this to the host of these two.
+        if (chip.family == Family::Reference || chip.family == Family::Linalg) {
+          addCleanupPasses(passes);
+          passes.addPass(createHoistWeightsPass());
+          passes.addPass(createConvertKernelsToCallsPass());
+        }
+      })))
+    return failure();
+
+  FailureOr<SmallVector<Halves>> entries = bufferize(module, chip);
+  if (failed(entries) ||
+      (chip.isGPU() && failed(moveLeftoversToDevice(module, *entries, chip))))
+    return failure();
+
+  Program program;
+  program.chip = &chip;
+  program.hostChip = chip.family == Family::CPU ? &chip : &getHostChip();
+  program.context = std::make_unique<llvm::LLVMContext>();
+  for (const Halves &halves : *entries)
+    program.entries.push_back(halves.entry);
+  if (failed(emitEntryPoints(module, *entries, chip)) ||
+      (chip.isGPU() && failed(splitOffDeviceCode(module, program))) ||
+      failed(translateHostCode(module, program)))
+    return failure();
+  return program;
+}
+
+FailureOr<Program> quantir::compile(ModuleOp module,
+                                    const CompileOptions &options) {
+  Location nowhere = UnknownLoc::get(module.getContext());
+  llvm::Expected<const Chip &> chip = lookupChip(options.lower.target);
+  if (!chip)
+    return emitError(nowhere, llvm::toString(chip.takeError()));
+  if (chip->family == Family::Reference)
+    return emitError(nowhere, "the reference target is interpreted and has no "
+                              "code to emit; use quant-run, or compile for "
+                              "linalg");
+  if (failed(lowerToPrimitives(module, options)))
+    return failure();
+  return compilePrimitives(module, *chip);
+}

@@ -1,0 +1,391 @@
+//===- EntryPoints.cpp - The C functions of a library ---------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+// Each entry function F becomes three private functions over one frame:
+// F.plan checks the sizes and measures the arenas, F.fill runs the weights'
+// half, and F.compute the other. The C functions check pointers and call them.
+
+#include "Frame.h"
+#include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "quantir/Runtime/Driver.h"
+#include "llvm/Support/Path.h"
+
+using namespace mlir;
+using namespace quantir;
+
+/// What callers promise.
+constexpr int64_t kPointerAlignment = 16;
+constexpr int64_t kWord = sizeof(int64_t);
+
+namespace {
+class EntryEmitter {
+public:
+  EntryEmitter(ModuleOp module, const Halves &halves, const Chip &chip)
+      : module(module), halves(halves), entry(halves.entry),
+        isGPU(chip.isGPU()), e(this->halves.run.getLoc(), module.getContext()),
+        pointer(LLVM::LLVMPointerType::get(module.getContext())) {}
+
+  LogicalResult emit();
+
+private:
+  /// What F.plan found.
+  struct Plan {
+    PerArena<Expr> bytes;
+    Exprs resultSizes;
+  };
+
+  Exprs beginFunction(StringRef suffix, TypeRange inputs, Type result);
+  ArrayRef<Expr> beginEntry(StringRef suffix, size_t numPointers);
+  void finish(Expr status) { func::ReturnOp::create(e, Value(status)); }
+  Expr null() { return e.wrap(LLVM::ZeroOp::create(e, pointer)); }
+  Expr asInteger(Expr address) {
+    return e.wrap(LLVM::PtrToIntOp::create(e, e.getI64Type(), address));
+  }
+  Expr alignUp(Expr address) {
+    return address + ((0 - asInteger(address)) & (kBufferAlignment - 1));
+  }
+
+  LogicalResult emitBody(StringRef suffix, Keep ofPrepare, Keep ofRun);
+  Expr callBody(StringRef suffix, Expr last);
+  void returnIfFailed(Expr status);
+  Plan callPlan();
+  void checkPointer(Expr address, Expr bytes);
+  void takeTensors(ArrayRef<Expr> &pointers, bool weights);
+  Expr makeQueue(Expr stream);
+  void finishWork(Expr status, Expr queue);
+
+  void emitSizeQuery(StringRef suffix, Arena arena);
+  void emitResultShape();
+  void emitPrepare();
+  void emitRun();
+  void lowerAssertion(cf::AssertOp assertion);
+  void emitStatusMessage();
+
+  ModuleOp module;
+  Halves halves;
+  const EntryPoint &entry;
+  bool isGPU;
+  Emitter e;
+  Type pointer;
+  /// Of the function being emitted.
+  Exprs parameters;
+  Frame frame;
+  SmallVector<func::FuncOp> functions;
+  SmallVector<std::string> messages;
+};
+} // namespace
+
+Exprs EntryEmitter::beginFunction(StringRef suffix, TypeRange inputs,
+                                  Type result) {
+  e.setInsertionPointToEnd(module.getBody());
+  auto function = func::FuncOp::create(e, entry.name + suffix.str(),
+                                       e.getFunctionType(inputs, result));
+  function->setAttr(kEntryAttrName, e.getUnitAttr());
+  functions.push_back(function);
+  e.setInsertionPointToStart(function.addEntryBlock());
+  return llvm::map_to_vector(function.getArguments(),
+                             [&](Value value) { return e.wrap(value); });
+}
+
+/// Starts `int F<suffix>(dims..., pointers...)` with a frame of null pointers.
+ArrayRef<Expr> EntryEmitter::beginEntry(StringRef suffix, size_t numPointers) {
+  SmallVector<Type> inputs(entry.getNumDims(), e.getI64Type());
+  inputs.append(numPointers, pointer);
+  parameters = beginFunction(suffix, inputs, e.getI32Type());
+  Expr absent = null();
+  frame.dims = Exprs(ArrayRef(parameters).drop_back(numPointers));
+  frame.arguments.assign(entry.arguments.size(), absent);
+  frame.results.assign(entry.results.size(), absent);
+  frame.arenas.fill(absent);
+  return ArrayRef(parameters).take_back(numPointers);
+}
+
+/// The last parameter is where F.plan reports, or the others' queue.
+LogicalResult EntryEmitter::emitBody(StringRef suffix, Keep ofPrepare,
+                                     Keep ofRun) {
+  ArrayRef<Expr> pointers = beginEntry(
+      suffix, entry.arguments.size() + entry.results.size() + kNumArenas + 1);
+  functions.back().setPrivate();
+  for (Expr &address :
+       llvm::concat<Expr>(frame.arguments, frame.results, frame.arenas))
+    address = pointers.consume_front();
+
+  FrameEmitter body(e, halves, frame);
+  if (failed(body.emit(ofPrepare, ofRun)))
+    return failure();
+  if (ofRun == Keep::SizesAndChecks) {
+    Exprs report = {body.getUsedBytes(Arena::Prepared),
+                    body.getUsedBytes(Arena::Scratch),
+                    body.getUsedBytes(Arena::Workspace)};
+    report.append(body.getResultSizes());
+    for (auto [index, word] : llvm::enumerate(report))
+      e.store(word, pointers.front() + static_cast<int64_t>(index) * kWord);
+  }
+  finish(e.i32(0));
+  return success();
+}
+
+Expr EntryEmitter::callBody(StringRef suffix, Expr last) {
+  auto operands = llvm::to_vector_of<Value>(llvm::concat<Expr>(
+      frame.dims, frame.arguments, frame.results, frame.arenas));
+  operands.push_back(last);
+  return e.wrap(func::CallOp::create(e, entry.name + suffix.str(),
+                                     e.getI32Type(), operands)
+                    .getResult(0));
+}
+
+/// Ends the block at the insertion point, which moves on to a new one.
+void EntryEmitter::returnIfFailed(Expr status) {
+  Expr succeeded = eq(status, 0);
+  Block *before = e.getInsertionBlock();
+  Block *after = before->splitBlock(e.getInsertionPoint());
+  Block *exit = e.createBlock(after);
+  finish(status);
+  e.setInsertionPointToEnd(before);
+  cf::CondBranchOp::create(e, succeeded, after, exit);
+  e.setInsertionPointToStart(after);
+}
+
+EntryEmitter::Plan EntryEmitter::callPlan() {
+  Plan plan;
+  plan.resultSizes.resize(entry.getNumResultSizes());
+  Expr report = e.stack((kNumArenas + entry.getNumResultSizes()) * kWord);
+  returnIfFailed(callBody(".plan", report));
+  for (Expr &word : llvm::concat<Expr>(plan.bytes, plan.resultSizes)) {
+    word = e.load(e.getI64Type(), report);
+    report = report + kWord;
+  }
+  // Room to round up the start, and for the header of a prepared block.
+  for (Expr &bytes : plan.bytes)
+    bytes = select(eq(bytes, 0), bytes, bytes + kBufferAlignment);
+  return plan;
+}
+
+void EntryEmitter::checkPointer(Expr address, Expr bytes) {
+  Expr bits = asInteger(address);
+  require(e, eq(bytes, 0) | ne(bits, 0), Status::NullPointer);
+  require(e, eq(bytes, 0) | eq(bits & (kPointerAlignment - 1), 0),
+          Status::Misaligned);
+}
+
+static Expr product(Emitter &emitter, ArrayRef<Expr> sizes) {
+  return llvm::accumulate(sizes, emitter.i64(1),
+                          [](Expr lhs, Expr rhs) { return lhs * rhs; });
+}
+
+/// Moves the weights, or the other arguments, from `pointers` to the frame.
+void EntryEmitter::takeTensors(ArrayRef<Expr> &pointers, bool weights) {
+  ArrayRef<Expr> dims = frame.dims;
+  for (auto [argument, address] :
+       llvm::zip_equal(entry.arguments, frame.arguments)) {
+    Exprs shape = takeShape(e, argument.type, dims);
+    if (argument.isWeight != weights)
+      continue;
+    address = pointers.consume_front();
+    checkPointer(address, product(e, shape));
+  }
+}
+
+Expr EntryEmitter::makeQueue(Expr stream) {
+  if (!isGPU)
+    return null();
+  constexpr llvm::StringLiteral kDriver = "quantirDriver";
+  if (!module.lookupSymbol(kDriver)) {
+    auto top = ImplicitLocOpBuilder::atBlockBegin(e.getLoc(), module.getBody());
+    LLVM::GlobalOp::create(top, e.getI8Type(), /*isConstant=*/true,
+                           LLVM::Linkage::External, kDriver, Attribute());
+  }
+  Expr queue = e.stack(sizeof(QuantirQueue));
+  e.store(e.wrap(LLVM::AddressOfOp::create(e, pointer, kDriver)), queue);
+  e.store(stream, queue + int64_t{offsetof(QuantirQueue, stream)});
+  e.store(e.i64(0), queue + int64_t{offsetof(QuantirQueue, failed)});
+  return queue;
+}
+
+/// Returns unless the body, and the device, succeeded.
+void EntryEmitter::finishWork(Expr status, Expr queue) {
+  returnIfFailed(status);
+  if (!isGPU)
+    return;
+  Expr flag = queue + int64_t{offsetof(QuantirQueue, failed)};
+  require(e, eq(e.load(e.getI64Type(), flag), 0), Status::DeviceError);
+}
+
+void EntryEmitter::emitSizeQuery(StringRef suffix, Arena arena) {
+  Expr answer = beginEntry(suffix, 1).front();
+  require(e, ne(asInteger(answer), 0), Status::NullPointer);
+  e.store(callPlan().bytes[arena], answer);
+  finish(e.i32(0));
+}
+
+void EntryEmitter::emitResultShape() {
+  Expr answer = beginEntry(kResultShapeSuffix, 1).front();
+  if (entry.getNumResultSizes() != 0)
+    require(e, ne(asInteger(answer), 0), Status::NullPointer);
+  for (Expr size : callPlan().resultSizes) {
+    e.store(size, answer);
+    answer = answer + kWord;
+  }
+  finish(e.i32(0));
+}
+
+// In host memory a prepared block starts with two words: the offset of its
+// contents, so that a copy at another alignment works, and its size.
+
+void EntryEmitter::emitPrepare() {
+  size_t numWeights = llvm::count_if(
+      entry.arguments, [](auto &argument) { return argument.isWeight; });
+  ArrayRef<Expr> pointers = beginEntry(kPrepareSuffix, numWeights + 2);
+  Plan plan = callPlan();
+  takeTensors(pointers, /*weights=*/true);
+  Expr prepared = pointers[0];
+  Expr preparedBytes = plan.bytes[Arena::Prepared];
+  checkPointer(prepared, preparedBytes);
+  Expr queue = makeQueue(pointers[1]);
+
+  Expr scratchBytes = max(plan.bytes[Arena::Scratch], 1);
+  Expr scratch = isGPU ? emitCall(e, "quantirDeviceAllocate", pointer,
+                                  {queue, scratchBytes})
+                       : emitCall(e, "malloc", pointer, {scratchBytes});
+  require(e, ne(asInteger(scratch), 0), Status::OutOfMemory);
+  Expr contents = alignUp(isGPU ? prepared : prepared + 2 * kWord);
+  frame.arenas[Arena::Prepared] = contents;
+  frame.arenas[Arena::Scratch] = alignUp(scratch);
+  Expr status = callBody(".fill", queue);
+  if (isGPU)
+    emitCall(e, "quantirDeviceFree", nullptr, {queue, scratch});
+  else
+    emitCall(e, "free", nullptr, {scratch});
+  finishWork(status, queue);
+
+  if (!isGPU) {
+    e.when(ne(preparedBytes, 0), [&] {
+      e.store(asInteger(contents) - asInteger(prepared), prepared);
+      e.store(preparedBytes, prepared + kWord);
+    });
+    // Starts the threads now, so that F never allocates.
+    emitCall(e, "quantirThreadCount", e.getI64Type(), {});
+  }
+  finish(e.i32(0));
+}
+
+void EntryEmitter::emitRun() {
+  size_t numInputs = llvm::count_if(
+      entry.arguments, [](auto &argument) { return !argument.isWeight; });
+  ArrayRef<Expr> pointers =
+      beginEntry("", numInputs + entry.results.size() + 3);
+  Plan plan = callPlan();
+  takeTensors(pointers, /*weights=*/false);
+  ArrayRef<Expr> sizes = plan.resultSizes;
+  for (auto [type, address] : llvm::zip_equal(entry.results, frame.results)) {
+    address = pointers.consume_front();
+    checkPointer(address, product(e, sizes.take_front(type.getRank())));
+    sizes = sizes.drop_front(type.getRank());
+  }
+  Expr prepared = pointers[0];
+  Expr preparedBytes = plan.bytes[Arena::Prepared];
+  checkPointer(prepared, preparedBytes);
+  checkPointer(pointers[1], plan.bytes[Arena::Workspace]);
+  frame.arenas[Arena::Workspace] = alignUp(pointers[1]);
+  frame.arenas[Arena::Prepared] = alignUp(prepared);
+
+  if (!isGPU) {
+    Exprs header = e.choose(
+        eq(preparedBytes, 0),
+        [&] { return Exprs{e.i64(kBufferAlignment), e.i64(0)}; },
+        [&] {
+          return Exprs{e.load(e.getI64Type(), prepared),
+                       e.load(e.getI64Type(), prepared + kWord)};
+        });
+    require(e,
+            (header[0] > 0) & (header[0] <= kBufferAlignment) &
+                eq(header[1], preparedBytes),
+            Status::NotPrepared);
+    frame.arenas[Arena::Prepared] = prepared + header[0];
+  }
+  Expr queue = makeQueue(pointers[2]);
+  finishWork(callBody(".compute", queue), queue);
+  finish(e.i32(0));
+}
+
+/// A failed check returns the number of its message.
+void EntryEmitter::lowerAssertion(cf::AssertOp assertion) {
+  std::string message = assertion.getMsg().str();
+  auto place = assertion.getLoc()->findInstanceOf<FileLineColLoc>();
+  if (place && !llvm::is_contained(messages, message))
+    message += llvm::formatv(" (at {0}:{1}:{2})",
+                             llvm::sys::path::filename(place.getFilename()),
+                             place.getLine(), place.getColumn());
+  int64_t status = llvm::find(messages, message) - messages.begin();
+  if (status == std::ssize(messages))
+    messages.push_back(message);
+
+  e.setInsertionPoint(assertion);
+  returnIfFailed(select(e.wrap(assertion.getArg()), e.i32(0), e.i32(status)));
+  assertion.erase();
+}
+
+void EntryEmitter::emitStatusMessage() {
+  Expr status = beginFunction(kStatusMessageSuffix, e.getI32Type(), pointer)[0];
+  Value text = emitString(e, "unknown status");
+  for (auto [number, message] : llvm::enumerate(messages))
+    text = LLVM::SelectOp::create(e, eq(status, static_cast<int64_t>(number)),
+                                  emitString(e, message), text);
+  func::ReturnOp::create(e, text);
+}
+
+LogicalResult EntryEmitter::emit() {
+  if (failed(emitBody(".plan", Keep::SizesAndChecks, Keep::SizesAndChecks)) ||
+      failed(emitBody(".fill", Keep::Everything, Keep::Sizes)) ||
+      failed(emitBody(".compute", Keep::Sizes, Keep::Everything)))
+    return failure();
+  emitSizeQuery(kPreparedSizeSuffix, Arena::Prepared);
+  emitPrepare();
+  emitSizeQuery(kWorkspaceSizeSuffix, Arena::Workspace);
+  emitRun();
+  emitResultShape();
+
+  for (int status = 0; status <= static_cast<int>(Status::DeviceError);
+       ++status)
+    messages.emplace_back(getMessage(static_cast<Status>(status)));
+  for (func::FuncOp function : functions) {
+    // Only without nested regions can a check return.
+    if (failed(runPasses(function, addControlFlowLowering)))
+      return failure();
+    SmallVector<cf::AssertOp> assertions;
+    function.walk([&](cf::AssertOp op) { assertions.push_back(op); });
+    for (cf::AssertOp assertion : assertions)
+      lowerAssertion(assertion);
+  }
+  emitStatusMessage();
+  return success();
+}
+
+LogicalResult quantir::emitEntryPoints(ModuleOp module,
+                                       ArrayRef<Halves> entries,
+                                       const Chip &chip) {
+  module.getContext()
+      ->loadDialect<arith::ArithDialect, cf::ControlFlowDialect,
+                    LLVM::LLVMDialect, scf::SCFDialect>();
+  // The halves leave the module first, because they may have the C names.
+  SmallVector<OwningOpRef<func::FuncOp>> detached;
+  for (const Halves &halves : entries) {
+    for (func::FuncOp half : {halves.prepare, halves.run}) {
+      if (failed(lowerLeftovers(half)))
+        return failure();
+      half->remove();
+      detached.emplace_back(half);
+    }
+  }
+  for (Halves halves : entries)
+    if (failed(checkNames(module, halves.entry, halves.run.getLoc())) ||
+        failed(EntryEmitter(module, halves, chip).emit()))
+      return failure();
+  return success();
+}

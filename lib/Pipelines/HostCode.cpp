@@ -1,0 +1,108 @@
+//===- HostCode.cpp - From buffers to LLVM IR -----------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Stages.h"
+#include "mlir/Conversion/Passes.h"
+#include "mlir/Dialect/Arith/Transforms/Passes.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/MemRef/Transforms/Passes.h"
+#include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
+#include "mlir/Target/LLVMIR/Export.h"
+#include "quantir/Codegen/Backend.h"
+#include "llvm/ADT/StringSet.h"
+#include "llvm/Analysis/LoopInfo.h"
+#include "llvm/IR/DebugInfo.h"
+#include "llvm/IR/Dominators.h"
+#include "llvm/Transforms/Utils/LoopUtils.h"
+
+using namespace mlir;
+using namespace quantir;
+
+void quantir::addControlFlowLowering(OpPassManager &passes) {
+  passes.addPass(createConvertVectorToSCFPass());
+  passes.addPass(memref::createExpandStridedMetadataPass());
+  passes.addPass(createLowerAffinePass());
+  passes.addPass(createSCFToControlFlowPass());
+}
+
+static void addLLVMLowering(OpPassManager &passes) {
+  addControlFlowLowering(passes);
+  passes.addPass(arith::createArithExpandOpsPass({/*includeBf16=*/true}));
+  passes.addPass(createConvertVectorToLLVMPass());
+  passes.addPass(createConvertMathToLLVMPass({/*approximateLog1p=*/false}));
+  passes.addPass(createConvertMathToLibmPass());
+  passes.addPass(createFinalizeMemRefToLLVMConversionPass());
+  passes.addPass(createConvertFuncToLLVMPass());
+  passes.addPass(createArithToLLVMConversionPass());
+  passes.addPass(createConvertIndexToLLVMPass());
+  passes.addPass(createConvertControlFlowToLLVMPass());
+  passes.addPass(createUBToLLVMConversionPass());
+  passes.addPass(createReconcileUnrealizedCastsPass());
+}
+
+/// Names the op that was left, which is clearer than the casts around it.
+static LogicalResult checkLowered(ModuleOp module, const Chip &chip) {
+  WalkResult result = module.walk<WalkOrder::PreOrder>([&](Operation *op) {
+    if (op == module || isa<UnrealizedConversionCastOp>(op) ||
+        isa_and_nonnull<LLVM::LLVMDialect>(op->getDialect()))
+      return WalkResult::advance();
+    emitError(op->getLoc()) << "cannot compile '" << op->getName()
+                            << "' on these types for " << chip.name;
+    return WalkResult::interrupt();
+  });
+  return failure(result.wasInterrupted());
+}
+
+/// A kernel's generator chose the shape of its loops.
+static void keepLoops(llvm::Function &function) {
+  llvm::DominatorTree dominators(function);
+  llvm::LoopInfo loops(dominators);
+  for (llvm::Loop *loop : loops.getLoopsInPreorder())
+    llvm::addStringMetadataToLoop(loop, "llvm.loop.isvectorized", 1);
+}
+
+LogicalResult quantir::translateHostCode(ModuleOp module, Program &program) {
+  llvm::StringSet<> exported;
+  for (const EntryPoint &entry : program.entries)
+    for (StringRef suffix : kEntrySuffixes)
+      exported.insert(entry.name + suffix.str());
+  llvm::StringSet<> notKernels;
+  llvm::StringSet<> calledOnly;
+  for (auto function : module.getOps<func::FuncOp>()) {
+    if (function->removeAttr(kEntryAttrName))
+      notKernels.insert(function.getName());
+    if (!exported.contains(function.getName()))
+      calledOnly.insert(function.getName());
+  }
+
+  registerBuiltinDialectTranslation(*module.getContext());
+  registerLLVMDialectTranslation(*module.getContext());
+  if (failed(runPasses(module, addLLVMLowering)) ||
+      failed(checkLowered(module, *program.chip)))
+    return failure();
+  program.host = translateModuleToLLVMIR(module, *program.context, "quantir");
+  if (!program.host)
+    return failure();
+
+  for (llvm::GlobalObject &object : program.host->global_objects())
+    if (!object.isDeclaration() && !object.hasLocalLinkage() &&
+        !exported.contains(object.getName()))
+      object.setLinkage(llvm::GlobalValue::InternalLinkage);
+  for (llvm::Function &function : *program.host) {
+    if (function.isDeclaration())
+      continue;
+    function.addFnAttr(llvm::Attribute::NoUnwind);
+    if (calledOnly.contains(function.getName()))
+      function.addFnAttr(llvm::Attribute::NoInline);
+    if (!notKernels.contains(function.getName()))
+      keepLoops(function);
+  }
+  if (llvm::Error error =
+          optimizeModule(*program.host, *program.hostChip, /*vectorize=*/true))
+    return emitError(module.getLoc(), llvm::toString(std::move(error)));
+  return success();
+}

@@ -1,0 +1,127 @@
+//===- Launches.cpp - Calls of the runtime --------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Stages.h"
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "quantir/Runtime/Driver.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/xxhash.h"
+
+using namespace mlir;
+using namespace quantir;
+
+constexpr int64_t kWord = sizeof(int64_t);
+
+static ModuleOp getModule(Emitter &emitter) {
+  return emitter.getInsertionBlock()->getParent()->getParentOfType<ModuleOp>();
+}
+
+Expr quantir::emitCall(Emitter &emitter, StringRef name, Type result,
+                       ArrayRef<Value> operands) {
+  ModuleOp module = getModule(emitter);
+  auto callee = module.lookupSymbol<LLVM::LLVMFuncOp>(name);
+  if (!callee) {
+    auto top = OpBuilder::atBlockBegin(module.getBody());
+    callee = LLVM::LLVMFuncOp::create(
+        top, emitter.getLoc(), name,
+        LLVM::LLVMFunctionType::get(
+            result ? result : emitter.getType<LLVM::LLVMVoidType>(),
+            llvm::to_vector(ValueRange(operands).getTypes())));
+  }
+  auto call = LLVM::CallOp::create(emitter, callee, operands);
+  return result ? emitter.wrap(call.getResult()) : Expr();
+}
+
+Expr quantir::emitString(Emitter &emitter, StringRef text) {
+  ModuleOp module = getModule(emitter);
+  std::string name = ".text." + llvm::utohexstr(llvm::xxh3_64bits(text));
+  auto global = module.lookupSymbol<LLVM::GlobalOp>(name);
+  if (!global) {
+    auto top = OpBuilder::atBlockBegin(module.getBody());
+    global = LLVM::GlobalOp::create(
+        top, emitter.getLoc(),
+        LLVM::LLVMArrayType::get(top.getI8Type(), text.size() + 1),
+        /*isConstant=*/true, LLVM::Linkage::Private, name,
+        top.getStringAttr(text.str() + '\0'));
+  }
+  return emitter.wrap(LLVM::AddressOfOp::create(emitter, global));
+}
+
+namespace {
+/// Hands the queue of an entry point down to the functions that need it.
+class Queues {
+public:
+  Value at(Operation *op) {
+    auto function = op->getParentOfType<func::FuncOp>();
+    if (!function->hasAttr(kEntryAttrName) && extended.insert(function).second)
+      extend(function);
+    return function.getArguments().back();
+  }
+
+private:
+  void extend(func::FuncOp function) {
+    (void)function.insertArgument(
+        function.getNumArguments(),
+        LLVM::LLVMPointerType::get(function.getContext()), {},
+        function.getLoc());
+    function->getParentOp()->walk([&](func::CallOp call) {
+      if (call.getCallee() == function.getName() &&
+          !call->getParentOfType<gpu::GPUModuleOp>())
+        call.getOperandsMutable().append(at(call));
+    });
+  }
+
+  llvm::DenseSet<Operation *> extended;
+};
+} // namespace
+
+static void lowerLaunch(gpu::LaunchFuncOp op, Value queue) {
+  Emitter e(op.getLoc(), op);
+  auto asWord = [&](Value value) {
+    return value.getType().isIndex() ? e.size(value) : e.wrap(value);
+  };
+  Value shared = op.getDynamicSharedMemorySize();
+  Value fields[] = {op.getGridSizeX(),
+                    op.getGridSizeY(),
+                    op.getGridSizeZ(),
+                    op.getBlockSizeX(),
+                    op.getBlockSizeY(),
+                    op.getBlockSizeZ(),
+                    shared ? shared : Value(e.i64(0))};
+  static_assert(std::size(fields) * kWord == sizeof(QuantirLaunch));
+  Expr launch = e.stack(sizeof(QuantirLaunch));
+  for (auto [index, field] : llvm::enumerate(fields))
+    e.store(asWord(field).zext(64),
+            launch + static_cast<int64_t>(index) * kWord);
+
+  // The addresses of the parameters, followed by their values.
+  int64_t count = op.getNumKernelOperands();
+  Expr arguments = e.stack(2 * count * kWord);
+  for (int64_t index : llvm::seq(count)) {
+    Expr slot = arguments + (count + index) * kWord;
+    e.store(asWord(op.getKernelOperand(index)), slot);
+    e.store(slot, arguments + index * kWord);
+  }
+  emitCall(e, "quantirDeviceLaunch", nullptr,
+           {queue, emitString(e, op.getKernelName()), launch, arguments});
+  op.erase();
+}
+
+static void lowerUpload(gpu::MemcpyOp op, Value queue) {
+  Emitter e(op.getLoc(), op);
+  auto type = cast<MemRefType>(op.getSrc().getType());
+  emitCall(e, "quantirDeviceCopyIn", nullptr,
+           {queue, e.address(op.getDst()), e.address(op.getSrc()),
+            e.i64(type.getNumElements() * getElementBytes(type))});
+  op.erase();
+}
+
+void quantir::lowerLaunches(ModuleOp module) {
+  Queues queues;
+  module.walk([&](gpu::LaunchFuncOp op) { lowerLaunch(op, queues.at(op)); });
+  module.walk([&](gpu::MemcpyOp op) { lowerUpload(op, queues.at(op)); });
+}

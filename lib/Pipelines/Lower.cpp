@@ -1,0 +1,83 @@
+//===- Lower.cpp - The quant-lower pipeline -------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "quantir/Pipelines/Lower.h"
+#include "mlir/Pass/PassRegistry.h"
+#include "mlir/Transforms/Passes.h"
+#include "quantir/Passes.h"
+
+using namespace mlir;
+using namespace quantir;
+
+void quantir::buildSelectionPipeline(OpPassManager &passes,
+                                     const LowerOptions &options) {
+  passes.addPass(createDecomposePass());
+  // Layers that share an input then share its quantized form.
+  passes.addPass(createCSEPass());
+  passes.addPass(createSelectKernelsPass(
+      {options.target, options.objective, options.kernels, options.explain}));
+}
+
+void quantir::buildGenerationPipeline(OpPassManager &passes, const Chip &chip) {
+  if (chip.family == Family::Reference)
+    return;
+  if (chip.family == Family::Linalg) {
+    passes.addPass(createConvertQuantToLinalgPass());
+    passes.addPass(createCSEPass());
+    return;
+  }
+  passes.addPass(createGenerateKernelsPass({chip.name.str()}));
+  passes.addPass(createCSEPass());
+  passes.addPass(createHoistWeightsPass());
+  passes.addPass(createConvertKernelsToCallsPass());
+}
+
+llvm::Error quantir::buildLowerPipeline(OpPassManager &passes,
+                                        const LowerOptions &options) {
+  llvm::Expected<const Chip &> chip = lookupChip(options.target);
+  if (!chip)
+    return chip.takeError();
+  buildSelectionPipeline(passes, options);
+  buildGenerationPipeline(passes, *chip);
+  return llvm::Error::success();
+}
+
+namespace {
+struct LowerFlags : PassPipelineOptions<LowerFlags> {
+  Option<std::string> target{*this, "target", llvm::cl::init("cpu"),
+                             llvm::cl::desc("The chip or card")};
+  Option<std::string> objective{
+      *this, "objective",
+      llvm::cl::desc(
+          "Prefer kernels with this tag: latency, throughput or determinism")};
+  ListOption<std::string> kernels{
+      *this, "kernel",
+      llvm::cl::desc("Use this kernel for every op of its kind")};
+  Option<bool> explain{
+      *this, "explain", llvm::cl::init(false),
+      llvm::cl::desc("Emit a remark with each winner and why the others lost")};
+};
+} // namespace
+
+void quantir::registerLowerPipeline() {
+  // PassPipelineRegistration has no way to reject a target.
+  registerPassPipeline(
+      "quant-lower", "Lowers the quant ops to upstream ops for a target",
+      [](OpPassManager &passes, StringRef text,
+         function_ref<LogicalResult(const Twine &)> fail) {
+        LowerFlags flags;
+        if (failed(flags.parseFromString(text)))
+          return failure();
+        LowerOptions options = {flags.target, flags.objective,
+                                llvm::to_vector(flags.kernels), flags.explain};
+        if (llvm::Error error = buildLowerPipeline(passes, options))
+          return fail(llvm::toString(std::move(error)));
+        return success();
+      },
+      [](function_ref<void(const detail::PassOptions &)> describe) {
+        describe(LowerFlags());
+      });
+}

@@ -1,0 +1,93 @@
+//===- Stages.h - The steps from a module to a program --------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTIR_LIB_PIPELINES_STAGES_H
+#define QUANTIR_LIB_PIPELINES_STAGES_H
+
+#include "quantir/Codegen/Emitter.h"
+#include "quantir/Pipelines/Compile.h"
+
+namespace quantir {
+
+/// A bufferized entry function. `prepare` takes the weights, and `run` takes
+/// the other arguments and then the results of `prepare`.
+struct Halves {
+  EntryPoint entry;
+  mlir::func::FuncOp prepare;
+  mlir::func::FuncOp run;
+};
+
+/// Runs the passes that `populate` adds on `op`.
+mlir::LogicalResult
+runPasses(mlir::Operation *op,
+          llvm::function_ref<void(mlir::OpPassManager &)> populate);
+
+/// Resolves the sizes of intermediate values, canonicalizes and merges.
+void addCleanupPasses(mlir::OpPassManager &passes);
+
+/// Checks the entry functions, gives them tensor signatures and inlines what
+/// they call.
+mlir::LogicalResult normalizeEntries(mlir::ModuleOp module);
+
+/// Asserts what upstream's ops take for granted about dynamic sizes.
+void assertShapes(mlir::func::FuncOp function);
+
+/// Replaces each entry function by its halves. Their allocations are all at
+/// the top level, and each result is one of them.
+mlir::FailureOr<llvm::SmallVector<Halves>> bufferize(mlir::ModuleOp module,
+                                                     const Chip &chip);
+
+/// The value that `memref` is a whole view of.
+mlir::Value getWholeBuffer(mlir::Value memref);
+
+/// Turns the linalg ops and copies of a half into loops for the host.
+mlir::LogicalResult lowerLeftovers(mlir::func::FuncOp function);
+
+/// Replaces the halves by the C functions.
+mlir::LogicalResult emitEntryPoints(mlir::ModuleOp module,
+                                    llvm::ArrayRef<Halves> entries,
+                                    const Chip &chip);
+
+/// The libc and libm of this process, which emitted libraries link to.
+struct SystemLibraries {
+  /// Finds the symbols of both.
+  void *handle;
+  std::string c;
+  std::string math;
+};
+std::optional<SystemLibraries> findSystemLibraries();
+
+/// Fails if a C function of `entry` would take a name that is in use.
+mlir::LogicalResult checkNames(mlir::ModuleOp module, const EntryPoint &entry,
+                               mlir::Location location);
+
+/// Marks the functions that `emitEntryPoints` makes. The last argument of
+/// those that launch kernels is the queue.
+constexpr llvm::StringLiteral kEntryAttrName = "is_entry";
+
+/// Turns launches and copies to the device into calls of the runtime.
+void lowerLaunches(mlir::ModuleOp module);
+
+/// Calls the C function `name`, declaring it if need be. `result` is null if
+/// it gives nothing.
+Expr emitCall(Emitter &emitter, llvm::StringRef name, mlir::Type result,
+              llvm::ArrayRef<mlir::Value> operands);
+
+/// The address of a C string.
+Expr emitString(Emitter &emitter, llvm::StringRef text);
+
+/// The bytes that one element of `type` takes.
+int64_t getElementBytes(mlir::ShapedType type);
+
+/// Turns loops and conditionals into branches.
+void addControlFlowLowering(mlir::OpPassManager &passes);
+
+/// Translates and optimizes the host code into `program.host`.
+mlir::LogicalResult translateHostCode(mlir::ModuleOp module, Program &program);
+
+} // namespace quantir
+
+#endif // QUANTIR_LIB_PIPELINES_STAGES_H
