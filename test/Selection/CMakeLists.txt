@@ -1,0 +1,4 @@
+quantir_add_unittest(SelectionTests
+  SOURCES RankingTest.cpp
+  LINK QuantIRSelection
+  MLIR MLIRIR)
