@@ -103,8 +103,8 @@ Expected<Stack> Stack::create() {
 }
 
 Context Stack::start(void (*entry)()) {
-  void **frame = static_cast<void **>(memory.base()) +
-                 memory.allocatedSize() / sizeof(void *) - kFrameWords;
+  size_t words = memory.allocatedSize() / sizeof(void *);
+  void **frame = static_cast<void **>(memory.base()) + (words - kFrameWords);
   std::fill_n(frame, kFrameWords, nullptr);
   frame[kReturnWord] = reinterpret_cast<void *>(entry);
   return {frame};

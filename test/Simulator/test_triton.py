@@ -96,16 +96,29 @@ def test_mma_sync(simulator, dtype, transpose, tile, mma, ldmatrix):
 
 
 @pytest.mark.parametrize(
-    ("dtype", "intrinsic"),
-    [(np.int8, "m16n8k32.row.col.s8"), (bfloat16, "m16n8k16.row.col.bf16")],
+    ("dtype", "intrinsic", "register"),
+    [
+        (np.int8, "m16n8k32.row.col.s8", "i32"),
+        (bfloat16, "m16n8k16.row.col.bf16", "i32"),
+        (np.float16, "m16n8k16.row.col.f32.f32", "<2 x half>"),
+    ],
 )
-def test_intrinsics_in_place_of_inline_ptx(simulator, dtype, intrinsic):
-    case = gemm("sm_80", dtype)
-    # Triton ties the accumulators to the results, and so passes them first.
+def test_intrinsics_in_place_of_inline_ptx(simulator, dtype, intrinsic, register):
+    def call_intrinsic(match):
+        # Triton ties the accumulators to the results, and so passes them first.
+        operands = match["operands"].split(", ")
+        names = [f"%mma{match.start()}.{index}" for index in range(6)]
+        casts = "".join(
+            f"{name} = bitcast {operand} to {register}\n"
+            for name, operand in zip(names, operands[4:], strict=True)
+        )
+        operands = [f"{register} {name}" for name in names] + operands[:4]
+        return f"{casts}{match[1]}@llvm.nvvm.mma.{intrinsic}({', '.join(operands)})"
+
+    case = gemm("sm_80", dtype).mutate(
+        r'(?m)^(.*)asm sideeffect "mma\..*"\((?P<operands>.*)\)', call_intrinsic
+    )
     case = case.mutate(
-        r'asm sideeffect "mma\..*"\(((?:[^,]+, ){3}[^,]+), ([^)]+)\)',
-        rf"@llvm.nvvm.mma.{intrinsic}(\2, \1)",
-    ).mutate(
         r'asm sideeffect "cp\.async\.cg.* 0x10, \$2;", "r,l,r"',
         "@llvm.nvvm.cp.async.cg.shared.global.16.s",
     )
