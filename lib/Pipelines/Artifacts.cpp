@@ -62,8 +62,9 @@ static Expected<std::string> linkLibrary(StringRef object) {
   std::string code = (folder + "/code.o").str();
   std::string runtime = (folder + "/runtime.a").str();
   std::string library = (folder + "/library.so").str();
-  if (Error error = writeFiles({{code, object.str()},
-                                {runtime, toStringRef(ArrayRef(kRuntimeArchive)).str()}}))
+  if (Error error =
+          writeFiles({{code, object.str()},
+                      {runtime, toStringRef(ArrayRef(kRuntimeArchive)).str()}}))
     return error;
   if (Error error = runProgram(
           *linker, {"-shared", "--no-undefined", "--eh-frame-hdr", "--build-id",

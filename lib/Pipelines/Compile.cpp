@@ -146,19 +146,31 @@ static LogicalResult splitOffDeviceCode(ModuleOp module, Program &program) {
   return success(program.device != nullptr);
 }
 
+/// Leaves each entry function calling its halves, which hold upstream ops.
+static LogicalResult generateAndHoist(ModuleOp module, const Chip &chip) {
+  auto generate = [&](OpPassManager &passes) {
+    buildGenerationPipeline(passes, chip);
+  };
+  bool hasKernels =
+      chip.family != Family::Reference && chip.family != Family::Linalg;
+  if (!hasKernels && failed(runPasses(module, generate)))
+    return failure();
+  // Ahead of hoisting, so that a weight is transposed only once.
+  if (!chip.isGPU())
+    llvm::for_each(getEntryFunctions(module), alignProductOperands);
+  if (hasKernels)
+    return runPasses(module, generate);
+  return runPasses(module, [](OpPassManager &passes) {
+    addCleanupPasses(passes);
+    passes.addPass(createHoistWeightsPass());
+    passes.addPass(createConvertKernelsToCallsPass());
+  });
+}
+
 FailureOr<Program> quantir::compilePrimitives(ModuleOp module,
                                               const Chip &chip) {
-  if (failed(runPasses(module, [&](OpPassManager &passes) {
-        buildGenerationPipeline(passes, chip);
-        // `--quant-lower` leaves this to the host of these two.
-        if (chip.family == Family::Reference || chip.family == Family::Linalg) {
-          addCleanupPasses(passes);
-          passes.addPass(createHoistWeightsPass());
-          passes.addPass(createConvertKernelsToCallsPass());
-        }
-      })))
+  if (failed(generateAndHoist(module, chip)))
     return failure();
-
   FailureOr<SmallVector<Halves>> entries = bufferize(module, chip);
   if (failed(entries) ||
       (chip.isGPU() && failed(moveLeftoversToDevice(module, *entries, chip))))

@@ -201,7 +201,8 @@ LogicalResult FrameEmitter::emitHalf(func::FuncOp half, Keep keep) {
     Expr bytes = countBytes(alloc.getType(), shape, check);
 
     Expr address;
-    if (Value *result = llvm::find(results, alloc.getResult()); result != results.end())
+    if (Value *result = llvm::find(results, alloc.getResult());
+        result != results.end())
       address = isRun ? frame.results[result - results.begin()]
                       : cut(Arena::Prepared, bytes);
     else

@@ -4,15 +4,122 @@
 //
 //===----------------------------------------------------------------------===//
 
+// These ops run on the calling thread. Only matrix products are arranged for
+// speed, and every sum keeps its order.
+
 #include "Stages.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/Passes.h"
-#include "mlir/Dialect/Linalg/Utils/Utils.h"
+#include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/Math/Transforms/Passes.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 
 using namespace mlir;
 using namespace quantir;
+
+/// A tile of results that stays in the first-level cache.
+constexpr int64_t kTileRows = 16;
+constexpr int64_t kTileRowBytes = 2048;
+
+/// The loops of a product's result, from its first dimension to its last. Empty
+/// for any other op.
+static SmallVector<unsigned> getResultLoops(linalg::LinalgOp op) {
+  if (!linalg::isaContractionOpInterface(op))
+    return {};
+  AffineMap map = op.getMatchingIndexingMap(op.getDpsInitOperand(0));
+  if (map.getNumResults() != op.getNumParallelLoops())
+    return {};
+  return llvm::map_to_vector(
+      llvm::seq(map.getNumResults()),
+      [&](unsigned result) { return map.getDimPosition(result); });
+}
+
+static FailureOr<linalg::GenericOp> generalize(RewriterBase &rewriter,
+                                               linalg::LinalgOp op) {
+  if (auto generic = dyn_cast<linalg::GenericOp>(*op))
+    return generic;
+  return linalg::generalizeNamedOp(rewriter, op);
+}
+
+/// Transposes `input` so that it is contiguous along `loop`, if it varies
+/// there.
+static void moveLoopLast(linalg::GenericOp op, OpOperand &input,
+                         unsigned loop) {
+  ImplicitLocOpBuilder builder(op.getLoc(), op);
+  SmallVector<AffineMap> maps = op.getIndexingMapsArray();
+  AffineMap &map = maps[input.getOperandNumber()];
+  std::optional<unsigned> position =
+      map.getResultPosition(builder.getAffineDimExpr(loop));
+  if (!position || *position + 1 == map.getNumResults())
+    return;
+
+  auto order = llvm::to_vector(llvm::seq<int64_t>(map.getNumResults()));
+  llvm::erase(order, *position);
+  order.push_back(*position);
+  Value empty = tensor::EmptyOp::create(
+      builder,
+      applyPermutation(tensor::getMixedSizes(builder, op.getLoc(), input.get()),
+                       order),
+      getElementTypeOrSelf(input.get()));
+  input.set(linalg::TransposeOp::create(builder, input.get(), empty, order)
+                ->getResult(0));
+  map = AffineMap::getPermutationMap(order, op.getContext()).compose(map);
+  op.setIndexingMapsAttr(builder.getAffineMapArrayAttr(maps));
+}
+
+void quantir::alignProductOperands(func::FuncOp function) {
+  function.getContext()->loadDialect<tensor::TensorDialect>();
+  SmallVector<linalg::LinalgOp> ops;
+  function.walk([&](linalg::LinalgOp op) { ops.push_back(op); });
+  for (linalg::LinalgOp op : ops) {
+    SmallVector<unsigned> loops = getResultLoops(op);
+    if (loops.empty() || !op.hasPureTensorSemantics())
+      continue;
+    IRRewriter rewriter(op);
+    if (FailureOr<linalg::GenericOp> product = generalize(rewriter, op);
+        succeeded(product))
+      for (OpOperand *input : product->getDpsInputOperands())
+        moveLoopLast(*product, *input, loops.back());
+  }
+}
+
+/// Adds each step of the sum to a whole tile, so that LLVM can vectorize rows.
+static void tileProduct(linalg::GenericOp op) {
+  SmallVector<unsigned> result = getResultLoops(op);
+  if (result.empty())
+    return;
+  size_t numInner = std::min<size_t>(result.size(), 2);
+  auto order = llvm::to_vector(ArrayRef(result).drop_back(numInner));
+  op.getReductionDims(order);
+  llvm::append_range(order, ArrayRef(result).take_back(numInner));
+
+  SmallVector<int64_t> tile(order.size(), 0);
+  tile.back() = kTileRowBytes /
+                getElementBytes(cast<ShapedType>(op.getOutputs()[0].getType()));
+  if (numInner == 2)
+    tile[tile.size() - 2] = kTileRows;
+  IRRewriter rewriter(op);
+  if (succeeded(linalg::interchangeGenericOp(rewriter, op, order)) &&
+      succeeded(linalg::tileLinalgOp(
+          rewriter, op, linalg::LinalgTilingOptions().setTileSizes(tile))))
+    rewriter.eraseOp(op);
+}
+
+/// The indices of a gather are data, so they are checked as they come.
+static void guardGather(memref::LoadOp load) {
+  if (!load->getParentOfType<linalg::LinalgOp>() || load.getIndices().empty())
+    return;
+  Emitter e(load.getLoc(), load);
+  Expr isInside = eq(e.i64(0), 0);
+  for (auto [dimension, value] : llvm::enumerate(load.getIndices())) {
+    Expr index = e.size(value);
+    isInside =
+        isInside & (index >= 0) & (index < e.dim(load.getMemRef(), dimension));
+  }
+  cf::AssertOp::create(e, isInside,
+                       "tensor.extract: an index lies outside the tensor");
+}
 
 /// Upstream's lowering of a strided copy calls a library that we do not link.
 static void expandStridedCopy(memref::CopyOp copy) {
@@ -30,7 +137,9 @@ static void expandStridedCopy(memref::CopyOp copy) {
 
 LogicalResult quantir::lowerLeftovers(func::FuncOp function) {
   function.getContext()->loadDialect<linalg::LinalgDialect>();
+  function.walk(guardGather);
   function.walk(expandStridedCopy);
+  function.walk(tileProduct);
   return runPasses(function, [](OpPassManager &passes) {
     passes.addPass(createConvertLinalgToLoopsPass());
     // LLVM would round each bf16 result in a library call.

@@ -35,6 +35,9 @@ mlir::LogicalResult normalizeEntries(mlir::ModuleOp module);
 /// Asserts what upstream's ops take for granted about dynamic sizes.
 void assertShapes(mlir::func::FuncOp function);
 
+/// Transposes the operands of matrix products to suit `lowerLeftovers`.
+void alignProductOperands(mlir::func::FuncOp function);
+
 /// Replaces each entry function by its halves. Their allocations are all at
 /// the top level, and each result is one of them.
 mlir::FailureOr<llvm::SmallVector<Halves>> bufferize(mlir::ModuleOp module,
