@@ -152,12 +152,13 @@ static Expected<json::Value> runRow(const Row &row, const Problem &problem,
                    formatv("{0:f2}", result->ratio), verdict,
                    formatv("{0:f1} / {1:f1}", (*ours)->prepareSeconds * 1e3,
                            theirs->prepareSeconds * 1e3),
-                   baseline);
+                   baseline + (result->noisy ? "  (noisy)" : ""));
   table.flush();
   return json::Object{{"name", row.name},
                       {"ratio", result->ratio},
                       {"goal", row.size.goal},
                       {"met", met},
+                      {"noisy", result->noisy},
                       {"quantir_ms", result->ours * 1e3},
                       {"onednn_ms", result->theirs * 1e3},
                       {"prepare_ms", (*ours)->prepareSeconds * 1e3},

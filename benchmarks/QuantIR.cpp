@@ -38,18 +38,6 @@ static std::string printFactor() {
   return formatv("[{0}]", join(rows, ",\n"));
 }
 
-/// Multiplies each row by the Kronecker product of the factors, which undoes
-/// what they do to the inputs.
-static void foldFactors(std::vector<float> &weight) {
-  for (size_t step = 1; step < numInputs; step *= 2)
-    for (size_t start = 0; start < weight.size(); start += 2 * step)
-      for (size_t i = start; i < start + step; ++i)
-        std::tie(weight[i], weight[i + step]) = std::pair(
-            weight[i] + weight[i + step], weight[i] - weight[i + step]);
-  for (float &value : weight)
-    value /= factorSize;
-}
-
 /// Stored operands are constants, so that every layer has one C signature.
 static void printLayer(const Layer &layer, raw_ostream &stream) {
   std::string constants, operands;
@@ -113,10 +101,7 @@ public:
     find<decltype(quantirSetParallelFor)>("quantirSetParallelFor")(
         runOnOpenMP, nullptr, omp_get_max_threads());
 
-    std::vector<float> values = problem.weight;
-    if (layer.stored == Stored::Factors)
-      foldFactors(values);
-    Buffer weight = convert(values, toBF16);
+    Buffer weight = convert(problem.weight, toBF16);
     prepared = Buffer(getSize("layer_prepared_size"));
     auto *prepare = find<Prepare>("layer_prepare");
     prepareSeconds = measureSeconds([&] {

@@ -18,6 +18,11 @@ using namespace quantir::benchmark;
 static constexpr size_t coldBytes = 400'000'000;
 static constexpr double turnSeconds = 0.015;
 
+static double median(std::vector<double> values) {
+  sort(values);
+  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
+}
+
 namespace {
 
 /// A contender and the copies of its weight that it cycles through.
@@ -46,16 +51,16 @@ public:
   double takeTurn() {
     // The first run takes the caches back from the other side.
     double first = measureSeconds([&] { run(); });
-    int count = std::ceil(turnSeconds / std::min(first, best));
+    int count = std::ceil(turnSeconds / first);
     double seconds = measureSeconds([&] {
       for (int i = 0; i < count; ++i)
         run();
     });
-    best = std::min(best, seconds / count);
-    return seconds / count;
+    return turns.emplace_back(seconds / count);
   }
 
-  double getBest() const { return best; }
+  double getBest() const { return *min_element(turns); }
+  bool isNoisy() const { return median(turns) > 1.5 * getBest(); }
 
 private:
   void run() { contender.run(copies[runs++ % copies.size()]); }
@@ -63,7 +68,7 @@ private:
   Contender &contender;
   std::vector<Buffer> copies;
   size_t runs = 0;
-  double best = INFINITY;
+  std::vector<double> turns;
 };
 
 } // namespace
@@ -80,7 +85,6 @@ Expected<Comparison> quantir::benchmark::compare(const Problem &problem,
     double ourSeconds = us.takeTurn();
     ratios.push_back(ourSeconds / them.takeTurn());
   }
-  sort(ratios);
-  double median = (ratios[(rounds - 1) / 2] + ratios[rounds / 2]) / 2;
-  return Comparison{median, us.getBest(), them.getBest()};
+  return Comparison{median(ratios), us.getBest(), them.getBest(),
+                    us.isNoisy() || them.isNoisy()};
 }

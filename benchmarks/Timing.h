@@ -30,6 +30,8 @@ struct Comparison {
   double ratio;
   /// Seconds for one product in each side's best round.
   double ours, theirs;
+  /// Whether the rounds differ so much that the cores must have been shared.
+  bool noisy;
 };
 
 /// Checks both results, then times the two in turns, so that a drift in the
