@@ -69,13 +69,16 @@ def flatquant(source_dir):
 
 
 @pytest.fixture(scope="module")
-def flatquant_checkpoint(weight, tmp_path_factory):
+def flatquant_flags(weight, tmp_path_factory):
     """The layer as FlatQuant exports it, with the inverse transform folded in."""
     rng = np.random.default_rng(1)
+    # Neither symmetric nor quite orthogonal, so that a missing transpose or
+    # inverse shows.
     left, right = (
-        np.linalg.qr(rng.normal(size=(size, size)))[0].astype(bfloat16)
+        np.linalg.qr(rng.normal(size=(size, size)))[0] * rng.uniform(0.8, 1.25, size)
         for size in (LEFT, RIGHT)
     )
+    left, right = left.astype(bfloat16), right.astype(bfloat16)
     transform = np.kron(left.astype(float), right.astype(float))
     values, scales = formats.pack_mxfp4(np.linalg.solve(transform, weight).T)
     tensors = {"left": left, "right": right, "weight": values, "scales": scales}
@@ -139,9 +142,20 @@ def test_matmul(run_checked, matmul, checkpoint, weight, activations, recipe, to
 
 
 @pytest.mark.parametrize("tokens", TOKENS)
-def test_flatquant(
-    run_checked, flatquant, flatquant_checkpoint, weight, activations, tokens
+def test_exported_flatquant(
+    run_checked, flatquant, flatquant_flags, weight, activations, tokens
 ):
     x = activations[-tokens:]
-    y = run_checked(flatquant, x, *flatquant_checkpoint)
+    y = run_checked(flatquant, x, *flatquant_flags)
+    assert relative_error(y, x.astype(float) @ weight) < MAX_ERROR["mxfp4"]
+
+
+@pytest.mark.parametrize("tokens", TOKENS)
+def test_matmul_as_flatquant(
+    run_checked, matmul, checkpoint, flatquant_flags, weight, activations, tokens
+):
+    """Given the published weight and two factors, the compiler does the folding."""
+    x = activations[-tokens:]
+    inputs = f"--input={checkpoint}:{WEIGHT}", *flatquant_flags[:2]
+    y = run_checked(matmul, x, *inputs, "--recipe=w4a4_mxfp4_flatquant")
     assert relative_error(y, x.astype(float) @ weight) < MAX_ERROR["mxfp4"]
