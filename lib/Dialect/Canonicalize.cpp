@@ -17,10 +17,9 @@ using namespace mlir;
 // may choose other scales, or a bias of zero, which turns -0 into +0.
 
 namespace quantir {
-namespace {
 
 template <typename Op>
-bool isValid(Op op) {
+static bool isValid(Op op) {
   Checker checker = Checker::probing(op);
   checkRules(checker, op);
   if constexpr (std::is_same_v<Op, LinearOp>) {
@@ -35,7 +34,7 @@ bool isValid(Op op) {
 
 /// The result types, as static as the operands allow.
 template <typename Op>
-SmallVector<Type> getRefinedTypes(Op op) {
+static SmallVector<Type> getRefinedTypes(Op op) {
   SmallVector<Type> types;
   for (auto [result, shape] :
        llvm::zip_equal(op->getResults(), getResultShapes(op))) {
@@ -50,7 +49,7 @@ SmallVector<Type> getRefinedTypes(Op op) {
 
 /// Gives the results their refined types, and casts them back for their users.
 template <typename Op>
-LogicalResult refineResults(Op op, PatternRewriter &rewriter) {
+static LogicalResult refineResults(Op op, PatternRewriter &rewriter) {
   // Folding may have turned `k` into a constant that breaks a rule.
   if (!isValid(op))
     return failure();
@@ -79,7 +78,7 @@ LogicalResult refineResults(Op op, PatternRewriter &rewriter) {
 /// Reads through each `tensor.cast` that only forgets static sizes. Where they
 /// would break a rule the casts stay, and the error is left for run time.
 template <typename Op>
-LogicalResult absorbCasts(Op op, PatternRewriter &rewriter) {
+static LogicalResult absorbCasts(Op op, PatternRewriter &rewriter) {
   if (!tensor::hasFoldableTensorCastOperand(op))
     return failure();
   SmallVector<Value> original(op->getOperands());
@@ -100,7 +99,7 @@ LogicalResult absorbCasts(Op op, PatternRewriter &rewriter) {
 }
 
 template <typename Op, MutableOperandRange (Op::*Factor)()>
-LogicalResult dropUnitFactor(Op op, PatternRewriter &rewriter) {
+static LogicalResult dropUnitFactor(Op op, PatternRewriter &rewriter) {
   MutableOperandRange factor = (op.*Factor)();
   if (factor.empty() || !matchPattern(factor[0].get(), m_OneFloat()))
     return failure();
@@ -109,8 +108,9 @@ LogicalResult dropUnitFactor(Op op, PatternRewriter &rewriter) {
 }
 
 /// Drops a zero point of zeros from an op and from its `format`.
-LogicalResult dropZeroPoint(Operation *op, MutableOperandRange zeroPoint,
-                            FormatAttr &format, PatternRewriter &rewriter) {
+static LogicalResult dropZeroPoint(Operation *op, MutableOperandRange zeroPoint,
+                                   FormatAttr &format,
+                                   PatternRewriter &rewriter) {
   if (zeroPoint.empty() || !matchPattern(zeroPoint[0].get(), m_Zero()))
     return failure();
   Format symmetric = format.getValue();
@@ -123,12 +123,13 @@ LogicalResult dropZeroPoint(Operation *op, MutableOperandRange zeroPoint,
 }
 
 template <typename Op>
-LogicalResult dropCastZeroPoint(Op op, PatternRewriter &rewriter) {
+static LogicalResult dropCastZeroPoint(Op op, PatternRewriter &rewriter) {
   return dropZeroPoint(op, op.getZeroPointMutable(), op.getProperties().format,
                        rewriter);
 }
 
-LogicalResult dropProductZeroPoint(ScaledMMOp op, PatternRewriter &rewriter) {
+static LogicalResult dropProductZeroPoint(ScaledMMOp op,
+                                          PatternRewriter &rewriter) {
   ScaledMMOp::Properties &properties = op.getProperties();
   return success(succeeded(dropZeroPoint(op, op.getLhsZeroPointMutable(),
                                          properties.lhs_format, rewriter)) ||
@@ -137,7 +138,7 @@ LogicalResult dropProductZeroPoint(ScaledMMOp op, PatternRewriter &rewriter) {
 }
 
 /// Drops a constant `k` that the static bytes of either side imply.
-LogicalResult dropImpliedK(ScaledMMOp op, PatternRewriter &rewriter) {
+static LogicalResult dropImpliedK(ScaledMMOp op, PatternRewriter &rewriter) {
   Extent bytes =
       shapeOf(op.getLhs()).back().orStatic(shapeOf(op.getRhs()).back());
   if (!op.getK() || bytes.twice() != Extent::ofIndex(op.getK()))
@@ -148,7 +149,7 @@ LogicalResult dropImpliedK(ScaledMMOp op, PatternRewriter &rewriter) {
 
 /// Removes a cast between a 16-bit float type and the format of that type.
 template <typename Op>
-LogicalResult removeIdentity(Op op, PatternRewriter &rewriter) {
+static LogicalResult removeIdentity(Op op, PatternRewriter &rewriter) {
   const Format &format = op.getFormat().getValue();
   Value source = op->getOperand(0);
   if (format.scale || source.getType() != op->getResult(0).getType() ||
@@ -159,24 +160,22 @@ LogicalResult removeIdentity(Op op, PatternRewriter &rewriter) {
 }
 
 template <typename Op>
-void addShapePatterns(RewritePatternSet &patterns) {
+static void addShapePatterns(RewritePatternSet &patterns) {
   patterns.add(absorbCasts<Op>);
   patterns.add(refineResults<Op>);
 }
 
 template <typename Op>
-void addCastPatterns(RewritePatternSet &patterns) {
+static void addCastPatterns(RewritePatternSet &patterns) {
   addShapePatterns<Op>(patterns);
   patterns.add(dropCastZeroPoint<Op>);
   patterns.add(removeIdentity<Op>);
 }
 
 template <typename Op>
-void addClipPattern(RewritePatternSet &patterns) {
+static void addClipPattern(RewritePatternSet &patterns) {
   patterns.add(dropUnitFactor<Op, &Op::getClipRatioMutable>);
 }
-
-} // namespace
 
 void QuantizeOp::getCanonicalizationPatterns(RewritePatternSet &results,
                                              MLIRContext *) {

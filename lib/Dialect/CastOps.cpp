@@ -182,14 +182,14 @@ Quantized DequantizeOp::getQuantized() {
 
 LogicalResult DequantizeOp::inferReturnTypeComponents(
     MLIRContext *, std::optional<Location> loc, Adaptor adaptor,
-    SmallVectorImpl<ShapedTypeComponents> &components) {
+    SmallVectorImpl<ShapedTypeComponents> &shapes) {
   if (failed(verifyHasRows(loc, {"values", adaptor.getValues()})))
     return failure();
   Shape shape = shapeOf(adaptor.getValues());
   if (isPacked(adaptor.getFormat().getValue()))
     shape.back() = adaptor.getK() ? Extent::ofIndex(adaptor.getK())
                                   : Extent(ShapedType::kDynamic);
-  components.emplace_back(getStaticShape(shape));
+  shapes.emplace_back(getStaticShape(shape));
   return success();
 }
 

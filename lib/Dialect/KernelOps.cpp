@@ -16,14 +16,14 @@ using namespace mlir;
 namespace quantir {
 
 LogicalResult KernelOp::reifyResultShapes(OpBuilder &builder,
-                                          ReifiedRankedShapedTypeDims &dims) {
-  dims =
+                                          ReifiedRankedShapedTypeDims &shapes) {
+  shapes =
       reifyShapes(builder, *this, llvm::map_to_vector(getOutputs(), shapeOf));
   return success();
 }
 
-LogicalResult KernelOp::verifySymbolUses(SymbolTableCollection &symbols) {
-  auto callee = symbols.lookupNearestSymbolFrom<FunctionOpInterface>(
+LogicalResult KernelOp::verifySymbolUses(SymbolTableCollection &symbolTable) {
+  auto callee = symbolTable.lookupNearestSymbolFrom<FunctionOpInterface>(
       *this, getCalleeAttr());
   if (!callee)
     return emitOpError("callee is ")

@@ -25,9 +25,9 @@ static ProductShapes getShapes(LinearOp op) {
 
 LogicalResult LinearOp::inferReturnTypeComponents(
     MLIRContext *, std::optional<Location> loc, Adaptor adaptor,
-    SmallVectorImpl<ShapedTypeComponents> &components) {
+    SmallVectorImpl<ShapedTypeComponents> &shapes) {
   return inferProductShape(loc, {"input", adaptor.getInput()},
-                           {"weight", adaptor.getWeight()}, components);
+                           {"weight", adaptor.getWeight()}, shapes);
 }
 
 SmallVector<Shape, 1> getResultShapes(LinearOp op) {
@@ -125,9 +125,9 @@ void checkRecipeRules(Checker &checker, LinearOp op, RecipeOp declaration) {
   checkTransform(checker, op, recipe);
 }
 
-LogicalResult LinearOp::verifySymbolUses(SymbolTableCollection &symbols) {
+LogicalResult LinearOp::verifySymbolUses(SymbolTableCollection &symbolTable) {
   auto declaration =
-      symbols.lookupNearestSymbolFrom<RecipeOp>(*this, getRecipeAttr());
+      symbolTable.lookupNearestSymbolFrom<RecipeOp>(*this, getRecipeAttr());
   Checker checker = Checker::verifying(*this);
   if (checker.require("L1", bool(declaration),
                       "recipe is @{0}, but must name a quant.recipe",

@@ -114,9 +114,9 @@ void checkRules(Checker &checker, ScaledMMOp op) {
 
 LogicalResult ScaledMMOp::inferReturnTypeComponents(
     MLIRContext *, std::optional<Location> loc, Adaptor adaptor,
-    SmallVectorImpl<ShapedTypeComponents> &components) {
+    SmallVectorImpl<ShapedTypeComponents> &shapes) {
   return inferProductShape(loc, {"lhs", adaptor.getLhs()},
-                           {"rhs", adaptor.getRhs()}, components);
+                           {"rhs", adaptor.getRhs()}, shapes);
 }
 
 SmallVector<Shape, 1> getResultShapes(ScaledMMOp op) {

@@ -71,6 +71,7 @@ private:
         return value;
   }
 
+  // NOLINTNEXTLINE(bugprone-random-generator-seed): failures must repeat.
   std::mt19937 random{1};
 };
 

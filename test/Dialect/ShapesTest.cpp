@@ -105,6 +105,7 @@ TEST(ShapeAssertions, CatchWhatTheVerifierWouldWithStaticSizes) {
   ASSERT_TRUE(module) << context.errors;
   auto folder = PassManager::on<func::FuncOp>(&context);
   folder.addPass(createCanonicalizerPass());
+  // NOLINTNEXTLINE(bugprone-random-generator-seed): failures must repeat.
   std::mt19937 random(1);
 
   for (func::FuncOp original : module->getOps<func::FuncOp>()) {
