@@ -45,6 +45,11 @@ public:
   int64_t width, multiple, lanes;
 };
 
+/// The rows of one row of blocks, and its place among those.
+struct Strip {
+  Expr index, begin, end;
+};
+
 class Quantizer {
 public:
   Quantizer(const Matrix &input, const QuantizedMatrix &output,
@@ -61,10 +66,10 @@ private:
   Expr findRowsAmax(Expr begin, Expr end, Magnitude magnitude) const;
   Expr findTensorAmax(Threads &threads, Magnitude magnitude) const;
   Expr findBlockAmax(Expr begin, Expr end, Expr block) const;
-  Expr computeScales(Expr begin, Expr end, Expr block, Expr count,
+  Expr computeScales(const Strip &strip, Expr block, Expr count,
                      Expr outer) const;
   void encodeBlock(Expr row, Expr block, Expr multiplier) const;
-  void quantizeStrip(Expr begin, Expr end) const;
+  void quantizeStrip(const Strip &strip) const;
 
   Emitter &e;
   const Matrix &input;
@@ -116,19 +121,20 @@ Expr Quantizer::findBlockAmax(Expr begin, Expr end, Expr block) const {
 
 /// Stores the scales of `count` blocks, and returns their multipliers. A vector
 /// of blocks at a time shares the cost of the divisions.
-Expr Quantizer::computeScales(Expr begin, Expr end, Expr block, Expr count,
+Expr Quantizer::computeScales(const Strip &strip, Expr block, Expr count,
                               Expr outer) const {
   Type ints = e.intType(32, lanes);
   Expr amaxes = e.stack(4 * lanes);
   e.store(e.zero(ints), amaxes);
   e.repeat(count, [&](Expr i) {
-    e.store(findBlockAmax(begin, end, block + i), amaxes + i * 4);
+    e.store(findBlockAmax(strip.begin, strip.end, block + i), amaxes + i * 4);
   });
   BlockScale scale =
       emitBlockScale(format, e.load(ints, amaxes), outer, clipRatio);
   e.storeFirst(
       scale.code.zext(infoOf(format.scale.value_or(Element::F32)).bits),
-      output.addressOfScale(output.blockOf(begin, e.i64(0)) + block), count);
+      output.addressOfScale(strip.index * output.countBlockColumns() + block),
+      count);
   return scale.multiplier;
 }
 
@@ -147,8 +153,8 @@ void Quantizer::encodeBlock(Expr row, Expr block, Expr multiplier) const {
   });
 }
 
-/// Quantizes the rows of one row of blocks.
-void Quantizer::quantizeStrip(Expr begin, Expr end) const {
+void Quantizer::quantizeStrip(const Strip &strip) const {
+  Expr begin = strip.begin, end = strip.end;
   if (computesOuter && format.outer == OuterScale::Row)
     e.store(
         emitOuterScale(format, findRowsAmax(begin, end, emitFiniteMagnitude)),
@@ -172,7 +178,7 @@ void Quantizer::quantizeStrip(Expr begin, Expr end) const {
   Expr multipliers = e.stack(4 * lanes);
   e.loop(e.i64(0), total, lanes, [&](Expr first) {
     Expr count = min(total - first, lanes);
-    e.store(computeScales(begin, end, first, count, outer), multipliers);
+    e.store(computeScales(strip, first, count, outer), multipliers);
     e.loop(begin, end, 1, [&](Expr row) {
       e.repeat(count, [&](Expr i) {
         encodeBlock(row, first + i, e.load(e.floatType(), multipliers + i * 4));
@@ -196,7 +202,7 @@ void Quantizer::emit(Threads &threads) {
 
   if (!computesScale || tensorMultiplier || format.blockRows == 1) {
     threads.forEach(input.rows, input.columns,
-                    [&](Expr row) { quantizeStrip(row, row + 1); });
+                    [&](Expr row) { quantizeStrip({row, row, row + 1}); });
     return;
   }
   Expr height = format.blockRows == Format::kAll ? output.planeRows
@@ -206,7 +212,8 @@ void Quantizer::emit(Threads &threads) {
       output.planes * down, height * input.columns, [&](Expr strip) {
         Expr top = strip / max(down, 1) * output.planeRows;
         Expr begin = top + strip % max(down, 1) * height;
-        quantizeStrip(begin, min(begin + height, top + output.planeRows));
+        quantizeStrip(
+            {strip, begin, min(begin + height, top + output.planeRows)});
       });
 }
 

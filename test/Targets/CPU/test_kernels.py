@@ -1,0 +1,148 @@
+"""Seeded random formats and shapes on every CPU path, judged by --check.
+
+QUANTIR_TEST_SEED draws other cases.
+"""
+
+import os
+import random
+from pathlib import Path
+
+import pytest
+
+from Targets.CPU.programs import (
+    ALL,
+    ELEMENTS,
+    INTEGER_VIEWS,
+    Format,
+    Program,
+    random_format,
+    tensor,
+)
+
+SEED = os.environ.get("QUANTIR_TEST_SEED", "0")
+FLOATS = ["f32", "bf16", "f16"]
+FLAGS = Path("/proc/cpuinfo").read_text().split()
+# Each unit that this processor has, with a target whose widest unit it is.
+UNITS = {"portable": "x86_64" if "sse2" in FLAGS else "cpu"}
+if "avx2" in FLAGS:
+    UNITS["avx2"] = "avx2"
+if "avx512_vnni" in FLAGS:
+    UNITS["avx512"] = "avx512vnni"
+INTEGER_KERNELS = ["avx512.int8", "avx2.int8", "avx2.int16", "portable.int16"]
+
+
+@pytest.fixture
+def rng(request):
+    return random.Random(SEED + request.node.name)
+
+
+@pytest.fixture
+def check(run, tmp_path):
+    def check(program, unit, *flags):
+        path = tmp_path / "program.mlir"
+        path.write_text(str(program))
+        return run("quant-run", path, f"--target={UNITS[unit]}", "--check", *flags)
+
+    return check
+
+
+def add_random_product(program, rng, lhs, rhs):
+    # Sizes around each tile, panel, chunk and block of rows.
+    rows = rng.choice([[1], [2], [3], [4], [5], [7], [16], [259], [2, 5], [3, 1]])
+    n = rng.choice([1, 17, 64, 65, 130])
+    k = rng.choice([7, 32, 33, 130, 512, 577, 1100])
+    extras = {}
+    if rng.random() < 0.5:
+        extras["bias"] = tensor([n], rng.choice(FLOATS))
+    if rng.random() < 0.5:
+        extras["alpha"] = "tensor<f32>"
+    batched = len(rows) == 2 and rng.random() < 0.5
+    program.scaled_mm(lhs, rhs, rows, n, k, rng.choice(FLOATS), batched, **extras)
+
+
+@pytest.mark.parametrize("unit", UNITS)
+def test_float_products_take_every_element(check, rng, unit):
+    program = Program()
+    for lhs, rhs in zip(rng.sample(ELEMENTS, len(ELEMENTS)), ELEMENTS, strict=True):
+        add_random_product(
+            program, rng, random_format(rng, lhs), random_format(rng, rhs)
+        )
+    check(program, unit, f"--kernel=cpu.{unit}.f32")
+
+
+@pytest.mark.parametrize(
+    "kernel", [name for name in INTEGER_KERNELS if name.split(".")[0] in UNITS]
+)
+def test_integer_products(check, rng, kernel):
+    program = Program()
+    for rhs in INTEGER_VIEWS:
+        for lhs in rng.sample(INTEGER_VIEWS, 2):
+            # Two full bytes would saturate that instruction.
+            if kernel == "avx2.int8" and rhs == "int8":
+                lhs = "e2m1"
+            add_random_product(
+                program, rng, random_format(rng, lhs), random_format(rng, rhs)
+            )
+    # A pad nibble must not count against the zero points.
+    offset = Format("int4", block=(1, 32), zero_point=True)
+    program.scaled_mm(offset, offset, [5], 20, 45)
+    check(program, kernel.split(".")[0], f"--kernel=cpu.{kernel}")
+
+
+@pytest.mark.parametrize("unit", UNITS)
+def test_casts_take_every_element(check, rng, unit):
+    program = Program()
+    for element in ELEMENTS:
+        shape = [
+            *rng.choice([[], [1], [11], [2, 7], [130]]),
+            rng.choice([1, 31, 64, 130, 700]),
+        ]
+        program.quantize(
+            random_format(rng, element), shape, rng.choice(FLOATS), rng.random() < 0.2
+        )
+        program.dequantize(random_format(rng, element), shape, rng.choice(FLOATS))
+    program.quantize(Format("e4m3", block=(ALL, ALL)), [300, 257], "bf16")
+    program.quantize(Format("e4m3", block=(128, 128)), [300, 257], "bf16")
+    check(program, unit)
+
+
+def test_empty_tensors(check):
+    program = Program()
+    mxfp4 = Format("e2m1", "e8m0", (1, 32))
+    for m, n, k in [(0, 8, 32), (3, 0, 32), (3, 8, 0)]:
+        program.scaled_mm(mxfp4, mxfp4, [m], n, k, bias=tensor([n], "f32"))
+    for shape in ([0, 32], [3, 0], [2, 0, 32]):
+        program.quantize(mxfp4, shape, "f32")
+        program.quantize(Format("int8", block=(ALL, 32)), shape, "f32")
+        program.quantize(Format("int8"), shape, "f32")
+    check(program, list(UNITS)[-1])
+
+
+def flatquant(recipe, left, right, element):
+    k = left * right
+    x, w = tensor([2, 3, k], element), tensor([40, k // 2], "i8")
+    scale = tensor([40, k // 32], "i8") if "mxfp4" in recipe else "tensor<40x1xf32>"
+    program = Program()
+    operands = {
+        "weight_scale": scale,
+        "left": tensor([left, left], element),
+        "right": tensor([right, right], element),
+        "clip_ratio": "tensor<f32>",
+        "bias": tensor([40], element),
+    }
+    program.add(
+        f"quant.linear @r {program.argument(x)}, {program.argument(w)} "
+        f"{program.optional(operands)} : {x}, {w}",
+        tensor([2, 3, 40], element),
+    )
+    return f'quant.recipe @r = "{recipe}"\n{program}'
+
+
+@pytest.mark.parametrize("element", ["f16", "bf16"])
+@pytest.mark.parametrize(
+    ("left", "right"),
+    [(64, 64), (86, 128), (112, 128), (128, 148), (256, 256), (56, 64)],
+)
+def test_kronecker(check, rng, left, right, element):
+    recipe = rng.choice(["w4a4_mxfp4_flatquant", "w4a4_int4_flatquant"])
+    check(flatquant(recipe, left, right, element), rng.choice(list(UNITS)))
