@@ -80,6 +80,9 @@ MatmulPlan::MatmulPlan(const Dot &dot, const Format &input,
   segmentLength = chooseSegmentLength(
       input, weight, k, getMostSteps(dot, input, weight) * dot.depth);
   segmentSteps = llvm::divideCeilSigned(segmentLength, pass) * passSteps;
+  // LLVM turns a loop of two or three passes into spills.
+  if (segmentSteps <= 8)
+    passSteps = segmentSteps;
   chunkSegments = dot.unit.bufferBytes / kPanelRowBytes / segmentSteps;
 
   // Floats have their zero points taken off; integers have the sums corrected.

@@ -222,7 +222,10 @@ void SegmentEmitter::addScaled(ArrayRef<Expr> sums) const {
                    : inputScale              ? inputScale
                                              : weightScale;
       Expr place = tile.sums + columnOf(vector) * 4 + row * kPanelRowBytes;
-      Expr total = e.load(e.floatType(lanes), place, 4 * lanes);
+      // Volatile, or LLVM keeps a copy of each total in a register and spills
+      // it.
+      Expr total = e.wrap(LLVM::LoadOp::create(e, sum.getType(), place,
+                                               4 * lanes, /*isVolatile=*/true));
       e.store(scale ? mulAdd(sum, scale, total) : sum + total, place,
               4 * lanes);
     }
