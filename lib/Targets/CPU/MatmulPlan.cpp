@@ -81,7 +81,7 @@ MatmulPlan::MatmulPlan(const Dot &dot, const Format &input,
       input, weight, k, getMostSteps(dot, input, weight) * dot.depth);
   segmentSteps = llvm::divideCeilSigned(segmentLength, pass) * passSteps;
   // LLVM turns a loop of two or three passes into spills.
-  if (segmentSteps <= 8)
+  if (segmentSteps <= 3 * passSteps)
     passSteps = segmentSteps;
   chunkSegments = dot.unit.bufferBytes / kPanelRowBytes / segmentSteps;
 

@@ -99,7 +99,7 @@ Expr Shortcut::widen(Emitter &e, Expr codes) const {
   if (passesThroughHalf(unit, element))
     return fromHalf((codes.sext(16) << 7) & 0xBFFF);
   if (element == Element::E8M0) // Code 0 is the subnormal 2^-127.
-    return max(codes.zext(32) << 23, 0x400000).asFloat();
+    return max((codes.zext(32) << 23).asFloat(), 0x1p-127);
   return widenToFloat(e, unit, element, codes);
 }
 
