@@ -29,6 +29,10 @@ Loops quantir::getLoops(LinalgOp op, unsigned index) {
                              [&](unsigned i) { return map.getDimPosition(i); });
 }
 
+static bool hasEncoding(Value tensor) {
+  return static_cast<bool>(typeOf(tensor).getEncoding());
+}
+
 template <typename... Casts>
 static Value skipCasts(Value value) {
   while (isa_and_present<Casts...>(value.getDefiningOp()))
@@ -66,6 +70,8 @@ std::string quantir::findObstacle(LinalgOp op) {
     if (Type element = getElementTypeOrSelf(type); !getFloatElement(element))
       return llvm::formatv("it has {0} elements, not f32, bf16 or f16",
                            element);
+  if (llvm::any_of(op->getOperands(), hasEncoding))
+    return "an operand has an encoding";
   if (!onlyMultipliesAndAdds(*op.getBlock()))
     return "its body does more than multiply and add";
   if (!op.hasOnlyProjectedPermutations())
@@ -105,7 +111,8 @@ static std::optional<Indexed> traceOnce(const Indexed &view) {
   if (!op || !isRearrangement(op))
     return std::nullopt;
   Indexed source{op->getOperand(0), view.loops};
-  if (!getFloatElement(typeOf(source.tensor).getElementType()))
+  if (!getFloatElement(typeOf(source.tensor).getElementType()) ||
+      hasEncoding(source.tensor))
     return std::nullopt;
   auto copy = dyn_cast<LinalgOp>(op);
   if (!copy)

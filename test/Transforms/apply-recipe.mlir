@@ -125,7 +125,10 @@ func.func @slice_in_a_loop(%x: tensor<8xf32>, %layers: tensor<3x8x8xf32> {quanti
 
 // CHECK-LABEL: func @skipped
 // CHECK-NOT: quant.linear
-func.func @skipped(%i: tensor<4x4xi32>, %d: tensor<4x4xf64>, %m: memref<4x4xf32>, %f: tensor<4x4xf32>, %v: tensor<4xf32>) {
+func.func @skipped(%i: tensor<4x4xi32>, %d: tensor<4x4xf64>, %m: memref<4x4xf32>, %f: tensor<4x4xf32>, %v: tensor<4xf32>,
+                   %e: tensor<4x4xf32, "tiled">) {
+  // expected-remark @below {{an operand has an encoding}}
+  %5 = linalg.matmul ins(%f, %e : tensor<4x4xf32>, tensor<4x4xf32, "tiled">) outs(%f : tensor<4x4xf32>) -> tensor<4x4xf32>
   // expected-remark @below {{it has i32 elements, not f32, bf16 or f16}}
   %0 = linalg.matmul ins(%i, %i : tensor<4x4xi32>, tensor<4x4xi32>) outs(%i : tensor<4x4xi32>) -> tensor<4x4xi32>
   // expected-remark @below {{it has f64 elements, not f32, bf16 or f16}}

@@ -43,11 +43,10 @@ class Program:
         footer = f"  return {names} : {types}\n}}\n"
         return "\n".join([self.preamble, header, *self.lines, footer])
 
-    def run(self, run, folder, *flags):
-        """The results on the linalg target."""
+    def run(self, run, folder, *flags, target="reference"):
         source = folder / "program.mlir"
         source.write_text(str(self))
-        command = [source, "--target=linalg", *flags]
+        command = [source, f"--target={target}", *flags]
         for index, data in enumerate(self.data):
             np.save(folder / f"in{index}.npy", data)
             command.append(f"--input={folder}/in{index}.npy")

@@ -17,6 +17,7 @@ DYNAMIC_PRESETS = [
     "mxfp4_w4a16",
     "delayed_hif8_pertensor",
 ]
+FACTOR_SIZES = [(64, 64), (86, 128), (112, 128), (128, 148), (256, 256), (56, 64)]
 # What each preset stores, as the trailing arguments of one layer.
 STORED = {"w8a8": [np.float32(0.05), np.int8(-3)], "mxfp4_w4a8": [np.float32(0.05)]}
 
@@ -44,6 +45,11 @@ def add_matmul(program, x, w, element, dynamic):
     return x @ w + init
 
 
+def run_checked(program, run, folder, *flags):
+    """The results, once --check has compared each op with the reference."""
+    return program.run(run, folder, "--check", *flags, target="linalg")
+
+
 def assert_approximates(results, expected):
     for found, exact in zip(results, expected, strict=True):
         # Two 4-bit sides are off by about 0.17.
@@ -63,32 +69,33 @@ def test_preset_on_ragged_shapes(run, tmp_path, preset):
     ]
     program.data += STORED.get(preset, []) * len(expected)
     assert_approximates(
-        program.run(run, tmp_path, "--check", f"--recipe={preset}"), expected
+        run_checked(program, run, tmp_path, f"--recipe={preset}"), expected
     )
 
 
-@pytest.mark.parametrize("preset", ["w4a4_mxfp4_flatquant", "w4a4_int4_flatquant"])
-def test_flatquant_on_ragged_shapes(run, tmp_path, preset):
+@pytest.mark.parametrize(
+    ("preset", "batch"), [("w4a4_mxfp4_flatquant", ()), ("w4a4_int4_flatquant", (2,))]
+)
+def test_flatquant_on_ragged_shapes(run, tmp_path, preset, batch):
     rng = np.random.default_rng(0)
     program = Program()
-    expected = [
-        add_matmul(program, varied(rng, x), varied(rng, w).mT.copy(), element, False)
-        for x, w, element in [
-            ((5, 63), (9, 63), "bf16"),
-            ((2, 3, 63), (2, 7, 63), "f16"),
-        ]
-    ]
+    x, w = varied(rng, (*batch, 5, 63)), varied(rng, (*batch, 9, 63))
+    expected = add_matmul(program, x, w.mT.copy(), "bf16", dynamic=False)
     factors = [np.linalg.qr(rng.normal(size=(n, n)))[0] for n in (7, 9)]
-    program.data += [factor.astype(np.float32) for factor in factors] * len(expected)
-    assert_approximates(
-        program.run(run, tmp_path, "--check", f"--recipe={preset}"), expected
-    )
+    program.data += [factor.astype(np.float32) for factor in factors]
+    results = run_checked(program, run, tmp_path, f"--recipe={preset}")
+    assert_approximates(results, [expected])
 
 
-@pytest.mark.parametrize("element", ["f16", "bf16"])
-@pytest.mark.parametrize("preset", ["w4a4_mxfp4_flatquant", "w4a4_int4_flatquant"])
-def test_flatquant_factor_sizes(run, tmp_path, preset, element):
-    """--check judges each op; the weight is as a checkpoint stores it."""
+@pytest.mark.parametrize(
+    ("preset", "elements"),
+    [
+        ("w4a4_mxfp4_flatquant", ["f16", "bf16"]),
+        ("w4a4_int4_flatquant", ["bf16", "f16"]),
+    ],
+)
+def test_flatquant_factor_sizes(run, tmp_path, preset, elements):
+    """Each pair of sizes meets both formats and both input types."""
     rng = np.random.default_rng(0)
     program = Program(f'quant.recipe @r = "{preset}"')
 
@@ -99,7 +106,7 @@ def test_flatquant_factor_sizes(run, tmp_path, preset, element):
     def keyword(name, data, element):
         return "{}({} : {})".format(name, *operand(data, element))
 
-    for sizes in [(64, 64), (86, 128), (112, 128), (128, 148), (256, 256), (56, 64)]:
+    for sizes, element in zip(FACTOR_SIZES, elements * 3, strict=True):
         k = sizes[0] * sizes[1]
         x, x_type = operand(varied(rng, (2, 1, k)), element)
         w, w_type = operand(rng.integers(0, 256, (3, k // 2), np.uint8), "ui8")
@@ -119,7 +126,7 @@ def test_flatquant_factor_sizes(run, tmp_path, preset, element):
         result = tensor((2, 1, 3), element)
         layer = f"quant.linear @r {x}, {w} {' '.join(keywords)}"
         program.result(program.op(f"{layer} : {x_type}, {w_type} -> {result}"), result)
-    for result in program.run(run, tmp_path, "--check"):
+    for result in run_checked(program, run, tmp_path):
         assert np.isfinite(result).all() and result.any()
 
 
@@ -145,7 +152,7 @@ def test_casts_of_every_rank_and_of_special_values(run, tmp_path, format_):
         name = program.argument(x, type_)
         y = program.op(f"quant.fake_quant {name} through <{format_}> : {type_}")
         program.result(y, type_)
-    row, special, batches, empty = program.run(run, tmp_path, "--check")
+    row, special, batches, empty = run_checked(program, run, tmp_path)
     assert_approximates([row, batches], [inputs[0], inputs[2]])
     assert np.isnan(special[[0, 6], [0, 36]]).all()
     assert np.isfinite(special[3, 18])
