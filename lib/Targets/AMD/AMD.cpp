@@ -72,7 +72,7 @@ const Vendor &device::getAMD() {
   static const Vendor vendor = {.name = "amd",
                                 .family = Family::AMD,
                                 .instructions = makeInstructions(),
-                                .small = {.rows = 32,
+                                .small = {.rows = 16,
                                           .columns = 64,
                                           .waveRows = 1,
                                           .waveColumns = 4,

@@ -107,7 +107,7 @@ static void launchProduct(Launcher &launcher, const Vendor &vendor,
                  product);
     };
     e.when(
-        product.m <= 2 * vendor.small.rows,
+        product.m <= vendor.maxSmallRows,
         [&] { launch("small", vendor.small); },
         [&] { launch("large", vendor.large); });
   };

@@ -72,7 +72,8 @@ struct Vendor {
   llvm::StringRef name;
   Family family;
   llvm::SmallVector<MatrixInstruction, 0> instructions;
-  /// For at most two tiles of rows, and for more.
+  /// For products of up to `maxSmallRows` rows, and for the others.
+  int64_t maxSmallRows = 64;
   Tiling small;
   Tiling large;
   int64_t bankBytes;

@@ -1,0 +1,80 @@
+"""Ops that are not ours become simple kernels; NumPy is the judge."""
+
+import numpy as np
+import pytest
+
+
+def test_reductions_slices_and_loops(simulate, rng):
+    source = """
+      func.func @mixed(%x: tensor<?x40xf32>, %w: tensor<20x20xf32>) -> tensor<?x20xf32> {
+        %c0 = arith.constant 0 : index
+        %c1 = arith.constant 1 : index
+        %c3 = arith.constant 3 : index
+        %m = tensor.dim %x, %c0 : tensor<?x40xf32>
+        %odd = tensor.extract_slice %x[0, 1] [%m, 20] [1, 2]
+            : tensor<?x40xf32> to tensor<?x20xf32>
+        %y = scf.for %i = %c0 to %c3 step %c1 iter_args(%in = %odd) -> tensor<?x20xf32> {
+          %number = arith.index_cast %i : index to i32
+          %start = arith.sitofp %number : i32 to f32
+          %empty = tensor.empty(%m) : tensor<?x20xf32>
+          %init = linalg.fill ins(%start : f32) outs(%empty : tensor<?x20xf32>)
+              -> tensor<?x20xf32>
+          %sum = linalg.matmul ins(%in, %w : tensor<?x20xf32>, tensor<20x20xf32>)
+              outs(%init : tensor<?x20xf32>) -> tensor<?x20xf32>
+          %out = bufferization.materialize_in_destination %sum in %in
+              : (tensor<?x20xf32>, tensor<?x20xf32>) -> tensor<?x20xf32>
+          scf.yield %out : tensor<?x20xf32>
+        }
+        return %y : tensor<?x20xf32>
+      }"""
+    x = rng.integers(-3, 3, (17, 40)).astype(np.float32)
+    w = rng.integers(-3, 3, (20, 20)).astype(np.float32)
+    (y,) = simulate(source, [x, w], results=1)
+    np.testing.assert_array_equal(y, ((x[:, 1::2] @ w) @ w + 1) @ w + 2)
+
+
+def test_a_gather_reads_a_captured_tensor(simulate, rng):
+    source = """
+      func.func @gather(%table: tensor<?x9xf16>, %rows: tensor<50xi32>)
+          -> tensor<50x9xf16> {
+        %empty = tensor.empty() : tensor<50x9xf16>
+        %y = linalg.generic {
+            indexing_maps = [affine_map<(i, j) -> (i)>, affine_map<(i, j) -> (i, j)>],
+            iterator_types = ["parallel", "parallel"]}
+            ins(%rows : tensor<50xi32>) outs(%empty : tensor<50x9xf16>) {
+        ^bb0(%row: i32, %unused: f16):
+          %i = arith.index_cast %row : i32 to index
+          %j = linalg.index 1 : index
+          %element = tensor.extract %table[%i, %j] : tensor<?x9xf16>
+          linalg.yield %element : f16
+        } -> tensor<50x9xf16>
+        return %y : tensor<50x9xf16>
+      }"""
+    table = rng.standard_normal((7, 9)).astype(np.float16)
+    rows = rng.integers(0, 7, 50, np.int32)
+    np.testing.assert_array_equal(simulate(source, [table, rows], 1)[0], table[rows])
+
+
+def test_math_needs_no_device_library(simulate, rng):
+    expected = {
+        "exp %x": lambda x, n: np.exp(x),
+        "tanh %x": lambda x, n: np.tanh(x),
+        "log %x": lambda x, n: np.log(x),
+        "rsqrt %x": lambda x, n: x**-0.5,
+        "powf %x, %n": lambda x, n: x**n,
+    }
+    type_ = "tensor<300xf32>"
+    types = ", ".join([type_] * len(expected))
+    ops = "\n".join(f"%y{i} = math.{op} : {type_}" for i, op in enumerate(expected))
+    source = f"""
+      func.func @math(%x: {type_}, %n: {type_}) -> ({types}) {{
+        {ops}
+        return {", ".join(f"%y{i}" for i in range(len(expected)))} : {types}
+      }}"""
+    x = rng.uniform(-4, 4, 300).astype(np.float32)
+    n = (rng.integers(-6, 6, 300) / 2).astype(np.float32)
+    results = simulate(source, [x, n], len(expected))
+    with np.errstate(invalid="ignore"):
+        for y, function in zip(results, expected.values(), strict=True):
+            exact = function(x.astype(np.float64), n)
+            assert y == pytest.approx(exact, rel=1e-5, nan_ok=True)
