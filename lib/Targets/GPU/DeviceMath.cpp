@@ -6,6 +6,7 @@
 
 #include "DeviceMath.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Math/Transforms/Passes.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -13,6 +14,7 @@
 #include "quantir/Codegen/Emitter.h"
 
 #include <limits>
+#include <numbers>
 
 using namespace mlir;
 using namespace quantir;
@@ -38,18 +40,29 @@ static LogicalResult expandPower(math::PowFOp op, PatternRewriter &rewriter) {
   return success();
 }
 
-static bool hasInstruction(Operation *op) {
+static LogicalResult expandLog10(math::Log10Op op, PatternRewriter &rewriter) {
+  if (!op.getType().isF32())
+    return failure();
+  Emitter e(op.getLoc(), rewriter);
+  Expr natural = e.wrap(math::LogOp::create(e, op.getOperand()));
+  rewriter.replaceOp(op, Value(natural * std::numbers::log10e));
+  return success();
+}
+
+static bool needsLibrary(Operation *op) {
   using namespace math;
-  return isa<AbsFOp, AbsIOp, CeilOp, CopySignOp, CountLeadingZerosOp,
-             CountTrailingZerosOp, CtPopOp, FloorOp, FmaOp, IsFiniteOp, IsNaNOp,
-             RoundEvenOp, RoundOp, RsqrtOp, SqrtOp, TruncOp>(op);
+  if (isa<AbsFOp, AbsIOp, CeilOp, CopySignOp, CountLeadingZerosOp,
+          CountTrailingZerosOp, CtPopOp, FloorOp, FmaOp, IsFiniteOp, IsNaNOp,
+          RoundEvenOp, RoundOp, RsqrtOp, SqrtOp, TruncOp>(op))
+    return false;
+  return isa<arith::RemFOp>(op) ||
+         isa_and_present<MathDialect>(op->getDialect());
 }
 
 static WalkResult verifySupported(Operation *op) {
   for (Type type : op->getResultTypes()) {
     auto floatType = dyn_cast<FloatType>(getElementTypeOrSelf(type));
-    if ((floatType && floatType.getWidth() > 64) ||
-        (isa<math::MathDialect>(op->getDialect()) && !hasInstruction(op)))
+    if ((floatType && floatType.getWidth() > 64) || needsLibrary(op))
       return op->emitOpError() << "has no GPU implementation for " << type;
   }
   return WalkResult::advance();
@@ -64,6 +77,7 @@ LogicalResult device::expandMath(Operation *root) {
   math::populateExpansionPatterns(patterns,
                                   {"sinh", "cosh", "tan", "asinh", "acosh",
                                    "atanh", "exp2", "fpowi", "clampf"});
+  patterns.add(expandLog10, /*benefit=*/0);
   patterns.add(expandPower, /*benefit=*/0);
   // Whatever did not converge is reported below.
   (void)applyPatternsGreedily(root, std::move(patterns));

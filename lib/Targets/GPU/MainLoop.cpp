@@ -36,10 +36,10 @@ private:
   Side makeSide(bool isLhs);
   void startCopies(Expr step);
   void finishCopies();
-  Expr readScales(const Side &side, Expr step, int64_t index, int64_t k) const;
+  Expr readScales(const Side &side, Expr step, int64_t index, Expr k) const;
   SmallVector<Fragment> readFragments(const Side &side, Expr step,
-                                      int64_t k) const;
-  Exprs multiplyStage(Expr step, Exprs sums) const;
+                                      Expr k) const;
+  Exprs multiplyStage(Expr step, ArrayRef<Expr> sums) const;
   Exprs sumStages(Expr begin, Expr end);
   Exprs subtractZeroPoint(Exprs sums) const;
 
@@ -112,7 +112,7 @@ void MainLoop::finishCopies() {
 }
 
 Expr MainLoop::readScales(const Side &side, Expr step, int64_t index,
-                          int64_t k) const {
+                          Expr k) const {
   const FragmentLayout &layout = side.operand.scaleLayout;
   SharedTile stage =
       side.scales->getStage(step).dropRows(index * side.fragmentRows);
@@ -131,7 +131,7 @@ Expr MainLoop::readScales(const Side &side, Expr step, int64_t index,
 }
 
 SmallVector<Fragment> MainLoop::readFragments(const Side &side, Expr step,
-                                              int64_t k) const {
+                                              Expr k) const {
   Exprs values = plan.vendor.readFragments(
       e, {.tile = side.values.getStage(step),
           .operand = side.operand,
@@ -150,21 +150,27 @@ SmallVector<Fragment> MainLoop::readFragments(const Side &side, Expr step,
   return fragments;
 }
 
-Exprs MainLoop::multiplyStage(Expr step, Exprs sums) const {
-  for (int64_t k = 0; k < plan.getStageK(); k += instruction.k) {
+Exprs MainLoop::multiplyStage(Expr step, ArrayRef<Expr> sums) const {
+  auto multiply = [&](Expr k, ArrayRef<Expr> before) {
     SmallVector<Fragment> rows = readFragments(lhs, step, k);
     SmallVector<Fragment> columns = readFragments(rhs, step, k);
     // A further row of int8 ones sums the weights that the zero point meets.
     if (product.lhs.zeroPoint)
       rows.push_back({rows[0].values.like(0x01010101), Expr()});
-    Expr *sum = sums.begin();
+    Exprs after;
     for (Fragment row : rows)
-      for (Fragment column : columns) {
-        *sum = instruction.emit(e, row, column, *sum);
-        ++sum;
-      }
-  }
-  return sums;
+      for (Fragment column : columns)
+        after.push_back(instruction.emit(e, row, column, before[after.size()]));
+    return after;
+  };
+  // Unrolled, the steps of an emulation overlap until their temporaries spill.
+  if (instruction.widen)
+    return e.loop(e.i32(0), e.i32(plan.getStageK()), instruction.k, sums,
+                  multiply);
+  Exprs result(sums);
+  for (int64_t k = 0; k < plan.getStageK(); k += instruction.k)
+    result = multiply(e.i32(k), result);
+  return result;
 }
 
 Exprs MainLoop::subtractZeroPoint(Exprs sums) const {
@@ -205,7 +211,7 @@ Exprs MainLoop::sumStages(Expr begin, Expr end) {
     // Past this, stage `step` is complete and the one before it is free.
     group.barrier();
     startCopies(step + ahead);
-    Exprs after = multiplyStage(step, Exprs(before));
+    Exprs after = multiplyStage(step, before);
     finishCopies();
     return after;
   });

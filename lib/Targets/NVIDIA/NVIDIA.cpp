@@ -60,8 +60,7 @@ static Exprs readMatrices(Emitter &e, const FragmentRead &read) {
   for (int64_t index = 0; index < read.count; ++index)
     for (int64_t value = 0; value < layout.countValues(); value += 32 / bits) {
       Position at = layout.ofValue(value);
-      corners.push_back(
-          {index * read.rows + at.row, read.byte + at.column * bits / 8});
+      corners.push_back({index * read.rows + at.row, at.column * bits / 8});
     }
 
   Exprs registers;
@@ -74,8 +73,9 @@ static Exprs readMatrices(Emitter &e, const FragmentRead &read) {
       row = select(isMine, e.i32(rest[i].row - rest[0].row), row);
       byte = select(isMine, e.i32(rest[i].column), byte);
     }
-    Expr address = read.tile.dropRows(rest[0].row)
-                       .getAddress(read.row + row + read.lane % 8, byte);
+    Expr address =
+        read.tile.dropRows(rest[0].row)
+            .getAddress(read.row + row + read.lane % 8, read.byte + byte);
     std::string name = "llvm.nvvm.ldmatrix.sync.aligned.m8n8.x" +
                        std::to_string(count) + ".b16";
     registers.append(callForRegisters(e, name, count, {address}));

@@ -6,14 +6,16 @@ import pytest
 
 def test_reductions_slices_and_loops(simulate, rng):
     source = """
-      func.func @mixed(%x: tensor<?x40xf32>, %w: tensor<20x20xf32>) -> tensor<?x20xf32> {
+      func.func @mixed(%x: tensor<?x40xf32>, %w: tensor<20x20xf32>)
+          -> tensor<?x20xf32> {
         %c0 = arith.constant 0 : index
         %c1 = arith.constant 1 : index
         %c3 = arith.constant 3 : index
         %m = tensor.dim %x, %c0 : tensor<?x40xf32>
         %odd = tensor.extract_slice %x[0, 1] [%m, 20] [1, 2]
             : tensor<?x40xf32> to tensor<?x20xf32>
-        %y = scf.for %i = %c0 to %c3 step %c1 iter_args(%in = %odd) -> tensor<?x20xf32> {
+        %y = scf.for %i = %c0 to %c3 step %c1 iter_args(%in = %odd)
+            -> tensor<?x20xf32> {
           %number = arith.index_cast %i : index to i32
           %start = arith.sitofp %number : i32 to f32
           %empty = tensor.empty(%m) : tensor<?x20xf32>
@@ -59,7 +61,7 @@ def test_math_needs_no_device_library(simulate, rng):
     expected = {
         "exp %x": lambda x, n: np.exp(x),
         "tanh %x": lambda x, n: np.tanh(x),
-        "log %x": lambda x, n: np.log(x),
+        "log10 %x": lambda x, n: np.log10(x),
         "rsqrt %x": lambda x, n: x**-0.5,
         "powf %x, %n": lambda x, n: x**n,
     }

@@ -177,16 +177,17 @@ def test_mxfp4_keeps_nan_to_its_row_and_column_and_takes_extreme_scales(simulate
 @pytest.mark.parametrize("element", ["f16", "bf16"])
 def test_flatquant_layer(simulate, rng, left, right, element):
     k = left * right
+    tokens = (2 if k < 2**13 else 1, 1)
     weight, scales, _ = mxfp4(rng, (3, k))
     inputs = [
-        rng.standard_normal((2, 1, k), np.float32),
+        rng.standard_normal((*tokens, k), np.float32),
         rng.standard_normal((left, left), np.float32) / left,
         rng.standard_normal((right, right), np.float32) / right,
         rng.standard_normal(3, np.float32),
     ]
     x, a, b, bias = (tensor(array.shape, element) for array in inputs)
     w, s = tensor(weight.shape, "i8"), tensor(scales.shape, "i8")
-    y = tensor((2, 1, 3), element)
+    y = tensor((*tokens, 3), element)
     source = f"""
       quant.recipe @flatquant = "w4a4_mxfp4_flatquant"
       func.func @layer(%x: {x}, %a: {a}, %b: {b}, %bias: {bias}, %w: {w}, %s: {s})

@@ -33,7 +33,7 @@ struct FragmentRead {
   Expr lane;
   /// Where the first fragment starts.
   Expr row;
-  int64_t byte;
+  Expr byte;
   /// How many there are, and the rows of each.
   int64_t count;
   int64_t rows;

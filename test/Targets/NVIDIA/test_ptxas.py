@@ -1,0 +1,94 @@
+"""Finds ptxas, and has it assemble the products for every chip."""
+
+import os
+import re
+import shutil
+import sysconfig
+from pathlib import Path
+
+import pytest
+
+INPUTS = Path(__file__).parent.parent / "GPU/Inputs"
+WHEEL = "lib/python3.12/site-packages/nvidia/cu13/bin"
+
+
+def write_program(folder, script):
+    folder.mkdir(parents=True)
+    (folder / "ptxas").write_text(f"#!/bin/sh\n{script}\n")
+    (folder / "ptxas").chmod(0o755)
+
+
+@pytest.fixture(scope="module")
+def ptxas():
+    wheel = Path(sysconfig.get_path("purelib"), "nvidia/cu13/bin")
+    folders = [f"{os.environ.get('CUDA_HOME')}/bin", os.environ["PATH"], str(wheel)]
+    found = shutil.which("ptxas", path=os.pathsep.join(folders))
+    assert found, "ptxas is missing: run scripts/test"
+    return found
+
+
+@pytest.fixture
+def assemble(run, tmp_path):
+    """Compiles to a cubin, with little in the environment but `variables`."""
+
+    def assemble(**variables):
+        output = tmp_path / "out.cubin"
+        result = run(
+            "quant-compile",
+            INPUTS / "casts.mlir",
+            *("--target=sm_80", "--emit=binary", "-o", output),
+            env={"HOME": str(tmp_path), "PATH": str(tmp_path)} | variables,
+            check=False,
+        )
+        assert output.exists() == (result.returncode == 0)
+        return output.read_text().strip() if output.exists() else result.stderr
+
+    return assemble
+
+
+@pytest.mark.parametrize(
+    ("source", "chips"),
+    [
+        (INPUTS / "products.mlir", ["sm_80"]),
+        ("examples/w8a8_dynamic.mlir", ["sm_89", "sm_90a", "sm_100a", "sm_120a"]),
+        (
+            "examples/flatquant_w4a4_mxfp4.mlir",
+            ["sm_80", "sm_89", "sm_90a", "sm_100a", "sm_120a"],
+        ),
+    ],
+)
+def test_no_kernel_spills(run, ptxas, source_dir, tmp_path, source, chips):
+    ptx, cubin = tmp_path / "out.ptx", tmp_path / "out.cubin"
+    for chip in chips:
+        run(
+            "quant-compile",
+            source_dir / source,
+            f"--target={chip}",
+            "--emit=asm",
+            "-o",
+            ptx,
+        )
+        report = run(ptxas, "-v", f"-arch={chip}", ptx, "-o", cubin).stderr
+        frames = re.findall(r"(\d+) bytes stack frame, (\d+) bytes spill", report)
+        assert frames == [("0", "0")] * ptx.read_text().count(".entry "), report
+        assert "product_large" in report
+
+
+def test_the_order_of_the_search(assemble, tmp_path):
+    assert "pip install nvidia-cuda-nvcc" in assemble()
+    variables = {}
+    for name, value, folder in [
+        ("HOME", "home", f"home/.cache/quantir/venv/{WHEEL}"),
+        ("XDG_CACHE_HOME", "xdg", f"xdg/quantir/venv/{WHEEL}"),
+        ("QUANTIR_CACHE", "cache", f"cache/venv/{WHEEL}"),
+        ("PATH", "path", "path"),
+        ("CUDA_HOME", "cuda", "cuda/bin"),
+    ]:
+        write_program(tmp_path / folder, f'echo {name} "$1" > "$4"')
+        variables[name] = str(tmp_path / value)
+        assert assemble(**variables) == f"{name} -arch=sm_80"
+
+
+def test_a_failure_carries_the_message(assemble, tmp_path):
+    write_program(tmp_path / "bin", "echo Unsupported .version >&2; exit 255")
+    assert "ptxas failed: Unsupported .version" in assemble(CUDA_HOME=str(tmp_path))
