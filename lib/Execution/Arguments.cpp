@@ -31,6 +31,8 @@ struct Role {
   Format format = {};
   /// Whether the last nibble of a row of 4-bit codes may be padding.
   bool mayBePadded = false;
+  /// Of the codes as they are used, which may be after a reshape.
+  int64_t rowBytes = ShapedType::kDynamic;
 };
 
 /// Gives the same numbers everywhere, unlike the standard distributions.
@@ -62,7 +64,8 @@ private:
 
 static Role roleIn(const Quantized &parts, Value value, int64_t k) {
   if (value == parts.values && parts.format.info().bits <= 8)
-    return {Role::Codes, parts.format, ShapedType::isDynamic(k) || k % 2 != 0};
+    return {Role::Codes, parts.format, ShapedType::isDynamic(k) || k % 2 != 0,
+            cast<ShapedType>(value.getType()).getShape().back()};
   if (value == parts.scale)
     return {Role::Scale, parts.format};
   if (value == parts.zeroPoint)
@@ -115,6 +118,10 @@ static Role findRole(Value value) {
   return {};
 }
 
+static int64_t getRowLength(const Tensor &tensor) {
+  return tensor.getShape().empty() ? 1 : tensor.getShape().back();
+}
+
 /// The standard deviation of codes, at which few saturate.
 static double getSpread(const Format &format) { return format.getLimit() / 3; }
 
@@ -126,7 +133,7 @@ static void fillCodes(Tensor &tensor, const Role &role, Random &random) {
                   format.getRounding());
   };
   bool isPacked = format.info().bits == 4;
-  int64_t rowBytes = tensor.getShape().empty() ? 1 : tensor.getShape().back();
+  int64_t rowBytes = role.rowBytes > 0 ? role.rowBytes : getRowLength(tensor);
   for (int64_t index : llvm::seq<int64_t>(tensor.getNumBytes())) {
     uint32_t byte = next();
     if (isPacked && !(role.mayBePadded && index % rowBytes == rowBytes - 1))
@@ -153,7 +160,7 @@ static void fillScales(Tensor &tensor, const Format &format, Random &random) {
 /// A signed shift plus noise whose norm is about 1/2, so the condition number
 /// is about 3 and a transposed factor gives other numbers.
 static void fillFactor(Tensor &tensor, Random &random) {
-  int64_t side = tensor.getShape().empty() ? 1 : tensor.getShape().back();
+  int64_t side = getRowLength(tensor);
   for (int64_t index : llvm::seq(tensor.getNumElements())) {
     double value = random.bell() / (4 * std::sqrt(static_cast<double>(side)));
     if ((index / side + 1) % side == index % side)
@@ -171,9 +178,9 @@ static double drawNumber(DataType type, Role::Kind kind, Random &random) {
     return random.bell();
   if (kind == Role::ZeroPoint && type == DataType::I8)
     return static_cast<double>(random.integer(-3, 3));
-  // Other integers may be indices.
-  return static_cast<double>(
-      random.integer(0, sizeOf(type) == 1 && type != DataType::Bool ? 7 : 1));
+  // Wider integers may be indices, so they stay small.
+  bool isByte = type == DataType::I8 || type == DataType::U8;
+  return static_cast<double>(random.integer(0, isByte ? 7 : 1));
 }
 
 Expected<SmallVector<Tensor>>

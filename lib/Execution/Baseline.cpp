@@ -7,6 +7,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Linalg/Passes.h"
 #include "quantir/Dialect/Dialect.h"
 #include "quantir/Execution/Check.h"
 
@@ -51,28 +52,18 @@ static void accumulateInF32(linalg::LinalgOp op) {
   op->erase();
 }
 
-/// Most producers mean `tensor.empty` as zeros, and so does the recipe.
-static void startFromZero(linalg::LinalgOp op) {
-  OpOperand *start = op.getDpsInitOperand(0);
-  if (!start->get().getDefiningOp<tensor::EmptyOp>())
-    return;
-  ImplicitLocOpBuilder builder(op.getLoc(), op);
-  Value zero = arith::ConstantOp::create(
-      builder, builder.getZeroAttr(getElementTypeOrSelf(start->get())));
-  start->set(linalg::FillOp::create(builder, zero, start->get()).getResult(0));
-}
-
 LogicalResult quantir::lowerToFloatBaseline(ModuleOp module) {
-  module.getContext()->loadDialect<arith::ArithDialect>();
+  module.walk([](linalg::LinalgOp op) { op->removeAttr(kRecipeAttrName); });
+  CompileOptions options;
+  options.lower.target = "reference";
+  if (failed(lowerToPrimitives(module, options)))
+    return failure();
+
   module.walk([](linalg::LinalgOp op) {
-    op->removeAttr(kRecipeAttrName);
-    if (linalg::isaContractionOpInterface(op) &&
-        isa<FloatType>(getElementTypeOrSelf(op.getDpsInits().front())))
-      startFromZero(op);
     if (isHalfProduct(op))
       accumulateInF32(op);
   });
-  CompileOptions options;
-  options.lower.target = "reference";
-  return lowerToPrimitives(module, options);
+  PassManager passes(module.getContext());
+  passes.addPass(createConvertElementwiseToLinalgPass());
+  return passes.run(module);
 }

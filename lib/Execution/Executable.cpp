@@ -34,9 +34,6 @@ Error quantir::checkRunnable(const Chip &chip, bool simulate) {
     return createStringError("this machine, an " + getHostChip().name +
                              ", cannot run " + chip.name +
                              " code, and only GPUs can be simulated");
-  if (simulate && !chip.isGPU())
-    return createStringError("--simulate is for GPU targets, but " + chip.name +
-                             " runs on this machine; add a --target");
   return Error::success();
 }
 

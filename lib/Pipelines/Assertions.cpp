@@ -31,7 +31,7 @@ public:
     llvm::TypeSwitch<Operation *>(op)
         .Case<linalg::LinalgOp, tensor::CastOp, tensor::ConcatOp,
               tensor::ExpandShapeOp, tensor::ExtractSliceOp,
-              tensor::InsertSliceOp, tensor::ReshapeOp, scf::ForOp>(
+              tensor::InsertSliceOp, scf::ForOp>(
             [&](auto typed) { check(typed); })
         .Case([&](tensor::ExtractOp extract) {
           checkIndices(extract.getTensor(), extract.getIndices());
@@ -67,7 +67,6 @@ private:
     checkSlice(slice, slice.getSource());
   }
   void check(tensor::InsertSliceOp slice);
-  void check(tensor::ReshapeOp reshape);
   void check(scf::ForOp loop);
   void checkSlice(OffsetSizeAndStrideOpInterface slice, Value whole);
   void checkIndices(Value tensor, ValueRange indices);
@@ -153,8 +152,10 @@ void Checker::check(tensor::ExpandShapeOp expand) {
   for (auto [dimension, group] :
        llvm::enumerate(expand.getReassociationIndices())) {
     Expr product = e.i64(1);
-    for (int64_t part : group)
+    for (int64_t part : group) {
+      require(e.size(sizes[part]) >= 0, "a size must not be negative");
       product = product * e.size(sizes[part]);
+    }
     requireEqual(dim(expand.getSrc(), dimension), product,
                  formatv("dimension {0} must equal the product of its parts",
                          dimension));
@@ -173,21 +174,6 @@ void Checker::check(tensor::InsertSliceOp slice) {
                          dimension));
     ++dimension;
   }
-}
-
-void Checker::check(tensor::ReshapeOp reshape) {
-  auto source = dyn_cast<RankedTensorType>(reshape.getSource().getType());
-  auto result = dyn_cast<RankedTensorType>(reshape.getType());
-  if (!source || !result)
-    return;
-  Expr before = e.i64(1);
-  for (int64_t dimension : llvm::seq(source.getRank()))
-    before = before * dim(reshape.getSource(), dimension);
-  e.setInsertionPointAfter(op);
-  Expr after = e.i64(1);
-  for (int64_t dimension : llvm::seq(result.getRank()))
-    after = after * dim(reshape, dimension);
-  requireEqual(before, after, "the number of elements must not change");
 }
 
 void Checker::check(scf::ForOp loop) {

@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Stages.h"
+#include "mlir/Dialect/Bufferization/IR/BufferizableOpInterface.h"
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/Bufferization/Transforms/Passes.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
@@ -62,6 +63,18 @@ static void carryInPlace(scf::ForOp loop) {
       next.set(bufferization::MaterializeInDestinationOp::create(
                    builder, next.get(), carried)
                    .getResult());
+}
+
+/// Upstream's own error would not name the op.
+static LogicalResult checkBufferizable(ModuleOp module) {
+  WalkResult result = module.walk([](Operation *op) -> WalkResult {
+    if (isa<bufferization::BufferizableOpInterface>(op) ||
+        !bufferization::hasTensorSemantics(op))
+      return WalkResult::advance();
+    return emitError(op->getLoc()) << "cannot compile '" << op->getName()
+                                   << "'; lower it to linalg ops first";
+  });
+  return failure(result.wasInterrupted());
 }
 
 static LogicalResult runOneShotBufferize(ModuleOp module) {
@@ -187,7 +200,7 @@ FailureOr<SmallVector<Halves>> quantir::bufferize(ModuleOp module,
     halves.prepare.walk(carryInPlace);
     halves.run.walk(carryInPlace);
   }
-  if (failed(runOneShotBufferize(module)))
+  if (failed(checkBufferizable(module)) || failed(runOneShotBufferize(module)))
     return failure();
 
   for (Halves &halves : entries) {

@@ -5,9 +5,9 @@
 //===----------------------------------------------------------------------===//
 
 #include "Stages.h"
-#include "mlir/Dialect/Bufferization/IR/Bufferization.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/IRMapping.h"
 #include "quantir/Dialect/Dialect.h"
@@ -114,8 +114,66 @@ static void decomposeAggregates(func::FuncOp function) {
   });
 }
 
+/// Gives a reshape sizes that are values, instead of a tensor's contents.
+static void exposeSizes(tensor::ReshapeOp reshape) {
+  auto source = dyn_cast<RankedTensorType>(reshape.getSource().getType());
+  auto result = dyn_cast<RankedTensorType>(reshape.getType());
+  if (!source || !result)
+    return;
+  Emitter e(reshape.getLoc(), reshape);
+  auto allOf = [](RankedTensorType type) {
+    auto dimensions = llvm::to_vector_of<int64_t, 2>(llvm::seq(type.getRank()));
+    return SmallVector<ReassociationIndices>(type.getRank() != 0, dimensions);
+  };
+  auto flatten = [](RankedTensorType type) {
+    return type.clone(type.hasStaticShape() ? type.getNumElements()
+                                            : ShapedType::kDynamic);
+  };
+  Value flat = reshape.getSource();
+  if (source.getRank() == 0)
+    flat =
+        tensor::ExpandShapeOp::create(e, flatten(source), flat, allOf(source));
+  else
+    flat = tensor::CollapseShapeOp::create(e, flat, allOf(source));
+  flat = tensor::CastOp::create(e, flatten(result), flat);
+
+  SmallVector<OpFoldResult> sizes;
+  for (auto [dimension, size] : llvm::enumerate(result.getShape())) {
+    if (ShapedType::isStatic(size)) {
+      sizes.push_back(e.getIndexAttr(size));
+      continue;
+    }
+    Value stored = tensor::ExtractOp::create(e, reshape.getShape(),
+                                             e.index(e.i64(dimension)));
+    sizes.push_back(getValueOrCreateCastToIndexLike(e, e.getLoc(),
+                                                    e.getIndexType(), stored));
+  }
+  if (result.getRank() == 0)
+    flat = tensor::CollapseShapeOp::create(e, flat, allOf(result));
+  else
+    flat = tensor::ExpandShapeOp::create(e, result, flat, allOf(result), sizes);
+  reshape.replaceAllUsesWith(flat);
+  reshape.erase();
+}
+
+/// A sum that starts from `tensor.empty` would start from the dirt in the
+/// workspace. Its producer means zeros, and a recipe takes it so.
+static void startFromZero(linalg::LinalgOp op) {
+  ImplicitLocOpBuilder builder(op.getLoc(), op);
+  for (OpOperand &start : op.getDpsInitsMutable()) {
+    TypedAttr zero = builder.getZeroAttr(getElementTypeOrSelf(start.get()));
+    if (zero && start.get().getDefiningOp<tensor::EmptyOp>() &&
+        op.payloadUsesValueFromOperand(&start))
+      start.set(linalg::FillOp::create(
+                    builder, Value(arith::ConstantOp::create(builder, zero)),
+                    start.get())
+                    .getResult(0));
+  }
+}
+
 LogicalResult quantir::normalizeEntries(ModuleOp module) {
-  module.getContext()->loadDialect<tensor::TensorDialect>();
+  module.getContext()
+      ->loadDialect<arith::ArithDialect, tensor::TensorDialect>();
   SmallVector<func::FuncOp> entries = getEntryFunctions(module);
   if (entries.empty())
     return emitError(module.getLoc(), "the module has no public function");
@@ -133,6 +191,8 @@ LogicalResult quantir::normalizeEntries(ModuleOp module) {
   for (func::FuncOp function : entries) {
     passScalarsAsTensors(function);
     decomposeAggregates(function);
+    function.walk(exposeSizes);
+    function.walk(startFromZero);
   }
   return success();
 }

@@ -7,6 +7,7 @@
 #include "quantir/Pipelines/Tool.h"
 #include "quantir/Pipelines/Files.h"
 #include "quantir/Pipelines/Registration.h"
+#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/Process.h"
 #include "llvm/Support/Signals.h"
@@ -49,6 +50,12 @@ CompileOptions Tool::getOptions() {
   options.ignore = to_vector(ignore);
   options.explanation = explain ? &outs() : nullptr;
   return options;
+}
+
+Error Tool::checkOutput(StringRef path) const {
+  if (sys::fs::is_regular_file(path) && sys::fs::equivalent(path, file))
+    return createStringError("the output '" + path + "' is the input file");
+  return Error::success();
 }
 
 /// Turns what would end the process with a signal into exit status 1.
@@ -105,9 +112,7 @@ int Tool::run(int argc, char **argv,
   mlir::SourceMgrDiagnosticHandler withPlace(*sources, &context);
   mlir::ScopedDiagnosticHandler withoutPlace(
       &context, [](mlir::Diagnostic &diagnostic) {
-        auto place =
-            diagnostic.getLocation()->findInstanceOf<mlir::FileLineColLoc>();
-        if (place || !isa<mlir::UnknownLoc>(diagnostic.getLocation()) ||
+        if (!isa<mlir::UnknownLoc>(diagnostic.getLocation()) ||
             diagnostic.getSeverity() != mlir::DiagnosticSeverity::Error)
           return failure();
         WithColor::error() << diagnostic << "\n";

@@ -10,6 +10,7 @@
 
 #include "quantir/Runtime/ParallelFor.h"
 
+#include <fcntl.h>
 #include <limits.h>
 #include <linux/futex.h>
 #include <pthread.h>
@@ -124,16 +125,35 @@ static void *work(void *unused) {
   }
 }
 
+/// A container may see many more cores than it gets time for.
+static long coresInQuota(void) {
+  char text[64] = "";
+  int file = open("/sys/fs/cgroup/cpu.max", O_RDONLY | O_CLOEXEC);
+  if (file < 0)
+    return LONG_MAX;
+  const ssize_t length = read(file, text, sizeof(text) - 1);
+  close(file);
+  char *rest = NULL;
+  const long quota = strtol(text, &rest, 10);
+  const long period = strtol(rest, NULL, 10);
+  return length > 0 && quota > 0 && period > 0 ? (quota + period - 1) / period
+                                               : LONG_MAX;
+}
+
+static long usableCores(void) {
+  cpu_set_t allowed;
+  const long cores = sched_getaffinity(0, sizeof(allowed), &allowed) == 0
+                         ? CPU_COUNT(&allowed)
+                         : sysconf(_SC_NPROCESSORS_ONLN);
+  const long quota = coresInQuota();
+  return cores < quota ? cores : quota;
+}
+
 static int wantedThreads(void) {
   const char *text = getenv("QUANTIR_NUM_THREADS");
   long count = text ? strtol(text, NULL, 10) : 0;
-  cpu_set_t cores;
-  if (count < 1 && sched_getaffinity(0, sizeof(cores), &cores) == 0)
-    count = CPU_COUNT(&cores);
   if (count < 1)
-    count = sysconf(_SC_NPROCESSORS_ONLN);
-  if (count < 1)
-    return 1;
+    count = usableCores();
   return count < kMaxThreads ? (int)count : kMaxThreads;
 }
 

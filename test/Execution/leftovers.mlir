@@ -104,3 +104,20 @@ func.func @gather(%table: tensor<?xf32>, %ids: tensor<3xi32>) -> tensor<3xf32> {
   }
   return %y : tensor<3xf32>
 }
+
+// A product that starts from an empty tensor starts from zero.
+// RUN: quant-run %s --entry=reshape --dims=3 | FileCheck %s --check-prefix=RESHAPE
+// RESHAPE: result 0: tensor<2x2xf32> [3, 3, 3, 3]
+func.func @reshape(%x: tensor<?x2xf32>) -> tensor<2x2xf32> {
+  %c0 = arith.constant 0 : index
+  %c2 = arith.constant 2 : index
+  %n = tensor.dim %x, %c0 : tensor<?x2xf32>
+  %ones = arith.divf %x, %x : tensor<?x2xf32>
+  %shape = tensor.from_elements %c2, %n : tensor<2xindex>
+  %wide = tensor.reshape %ones(%shape)
+      : (tensor<?x2xf32>, tensor<2xindex>) -> tensor<2x?xf32>
+  %empty = tensor.empty() : tensor<2x2xf32>
+  %y = linalg.matmul ins(%wide, %ones : tensor<2x?xf32>, tensor<?x2xf32>)
+      outs(%empty : tensor<2x2xf32>) -> tensor<2x2xf32>
+  return %y : tensor<2x2xf32>
+}

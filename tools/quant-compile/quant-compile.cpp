@@ -53,10 +53,10 @@ int main(int argc, char **argv) {
                  clEnumValN(Artifact::Library, "library",
                             "A shared library, and a C header beside it")),
       cl::cat(tool.getCategory()));
-  return tool.run(
-      argc, argv, [&](mlir::ModuleOp module, CompileOptions options) {
-        return compileTo(
-            output, emit.getNumOccurrences() ? emit : inferArtifact(output),
-            module, std::move(options));
-      });
+  return tool.run(argc, argv, [&](mlir::ModuleOp module, CompileOptions flags) {
+    if (Error error = tool.checkOutput(output))
+      return error;
+    Artifact kind = emit.getNumOccurrences() ? emit : inferArtifact(output);
+    return compileTo(output, kind, module, std::move(flags));
+  });
 }

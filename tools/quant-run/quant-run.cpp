@@ -34,6 +34,9 @@ int main(int argc, char **argv) {
   cl::opt<bool> benchmark("benchmark", ours, cl::desc("Time the function"));
 
   return tool.run(argc, argv, [&](mlir::ModuleOp module, CompileOptions flags) {
+    for (const std::string &path : outputs)
+      if (Error error = tool.checkOutput(path))
+        return error;
     return runModule(module,
                      {.compile = std::move(flags),
                       .entry = entry,

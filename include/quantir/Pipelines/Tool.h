@@ -37,6 +37,9 @@ public:
   int run(int argc, char **argv,
           llvm::function_ref<llvm::Error(mlir::ModuleOp, CompileOptions)> body);
 
+  /// Fails if writing to `path` would overwrite the file being compiled.
+  llvm::Error checkOutput(llvm::StringRef path) const;
+
 private:
   CompileOptions getOptions();
 

@@ -1,0 +1,4 @@
+quantir_add_unittest(ExecutionTests
+  SOURCES ArgumentsTest.cpp CheckTest.cpp
+  LINK QuantIRExecution
+  MLIR MLIRParser)

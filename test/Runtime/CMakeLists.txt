@@ -1,0 +1,3 @@
+quantir_add_unittest(RuntimeTests
+  SOURCES HalfFloatsTest.cpp ParallelForTest.cpp
+  LINK QuantIRRuntime)
