@@ -28,8 +28,6 @@
 using namespace mlir;
 using namespace quantir;
 
-namespace {
-
 using Words = std::vector<uint32_t>;
 /// Both take the bits of two values and give the bits of one.
 using Emitted = llvm::function_ref<Expr(Expr, Expr)>;
@@ -38,18 +36,18 @@ using Expected = llvm::function_ref<uint32_t(uint32_t, uint32_t)>;
 constexpr std::array kRoundings = {Rounding::NearestEven,
                                    Rounding::NearestAway};
 
-float asFloat(uint32_t bits) { return llvm::bit_cast<float>(bits); }
+static float asFloat(uint32_t bits) { return llvm::bit_cast<float>(bits); }
 
 /// Arithmetic may give any NaN, so all count as one.
-uint32_t canonical(float value) {
+static uint32_t canonical(float value) {
   return std::isnan(value) ? 0x7FC00000 : llvm::bit_cast<uint32_t>(value);
 }
-Expr canonical(Expr value) {
+static Expr canonical(Expr value) {
   Expr bits = value.asInt();
   return select(ne(value, value), bits.like(0x7FC00000), bits);
 }
 
-Words everyCode(Element element) {
+static Words everyCode(Element element) {
   Words codes(size_t{1} << std::min(infoOf(element).bits, 16U));
   std::iota(codes.begin(), codes.end(), 0);
   return codes;
@@ -57,7 +55,7 @@ Words everyCode(Element element) {
 
 /// Every bf16 and f16 value, the f32 on either side of each bf16, the ties of
 /// both types, and seeded bits.
-const Words &floats() {
+static const Words &floats() {
   static const Words words = [] {
     Words all;
     std::mt19937 random(1);
@@ -74,7 +72,7 @@ const Words &floats() {
 }
 
 /// Magnitudes on and beside every threshold of the scale rules.
-const Words &amaxes() {
+static const Words &amaxes() {
   static const Words words = [] {
     Words all;
     for (uint32_t bits = 0; bits < 0x7FC00000; bits += 0x8000)
@@ -86,13 +84,22 @@ const Words &amaxes() {
 }
 
 /// Scales as they are stored: mostly ordinary, and some that are not.
-Words scales() {
+static Words scales() {
   Words words;
   for (float scale : {1.0F, 0.37F, 3.0F, 0x1p-120F, 0.011F, 0x1p-8F, 0.0F,
                       -0.5F, 1e30F, NAN, INFINITY})
     words.push_back(canonical(scale));
   return words;
 }
+
+/// The elements that take a scale.
+static auto narrowElements() {
+  return llvm::make_filter_range(allElements(), [](const ElementInfo &info) {
+    return info.isValueType() && info.bits <= 8;
+  });
+}
+
+namespace {
 
 class NumericsTest : public testing::Test {
 protected:
@@ -198,13 +205,6 @@ private:
 
   MLIRContext context{MLIRContext::Threading::DISABLED};
 };
-
-/// The elements that take a scale.
-auto narrowElements() {
-  return llvm::make_filter_range(allElements(), [](const ElementInfo &info) {
-    return info.isValueType() && info.bits <= 8;
-  });
-}
 
 TEST_F(NumericsTest, DecodesEveryCode) {
   for (const ElementInfo &info : allElements()) {
