@@ -24,6 +24,7 @@ quantir_add_library(QuantIRPipelines
     Names.cpp
     Normalize.cpp
     Registration.cpp
+    Statuses.cpp
     Tool.cpp
   LINK
     QuantIRAMD

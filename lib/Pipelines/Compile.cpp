@@ -7,7 +7,6 @@
 #include "quantir/Pipelines/Compile.h"
 #include "Stages.h"
 #include "mlir/Dialect/Linalg/Passes.h"
-#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/MemRef/Transforms/Passes.h"
 #include "mlir/Transforms/Passes.h"
 #include "quantir/Dialect/Ops.h"
@@ -111,25 +110,6 @@ LogicalResult quantir::lowerToPrimitives(ModuleOp module,
   return selectKernels(module, options);
 }
 
-/// Leaves the host with nothing to do but compute sizes and launch kernels.
-static LogicalResult moveLeftoversToDevice(ModuleOp module,
-                                           ArrayRef<Halves> entries,
-                                           const Chip &chip) {
-  if (failed(convertLeftoversToKernels(module, chip)))
-    return failure();
-  auto reject = [&](Operation *op) -> WalkResult {
-    if (!isa<memref::LoadOp, memref::StoreOp>(op))
-      return WalkResult::advance();
-    return emitError(op->getLoc())
-           << "single elements of a tensor on " << chip.name
-           << " can only be read or written inside a linalg op";
-  };
-  return failure(llvm::any_of(entries, [&](const Halves &halves) {
-    return halves.prepare->walk(reject).wasInterrupted() ||
-           halves.run->walk(reject).wasInterrupted();
-  }));
-}
-
 static LogicalResult splitOffDeviceCode(ModuleOp module, Program &program) {
   lowerLaunches(module);
   auto kernels = llvm::to_vector(module.getOps<gpu::GPUModuleOp>());
@@ -173,7 +153,7 @@ FailureOr<Program> quantir::compilePrimitives(ModuleOp module,
     return failure();
   FailureOr<SmallVector<Halves>> entries = bufferize(module, chip);
   if (failed(entries) ||
-      (chip.isGPU() && failed(moveLeftoversToDevice(module, *entries, chip))))
+      (chip.isGPU() && failed(convertLeftoversToKernels(module, chip))))
     return failure();
 
   Program program;

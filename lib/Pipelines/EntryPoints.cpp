@@ -9,12 +9,12 @@
 // half, and F.compute the other. The C functions check pointers and call them.
 
 #include "Frame.h"
-#include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
+#include "Statuses.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "quantir/Runtime/Driver.h"
-#include "llvm/Support/Path.h"
 
 using namespace mlir;
 using namespace quantir;
@@ -53,7 +53,6 @@ private:
 
   LogicalResult emitBody(StringRef suffix, Keep ofPrepare, Keep ofRun);
   Expr callBody(StringRef suffix, Expr last);
-  void returnIfFailed(Expr status);
   Plan callPlan();
   void checkPointer(Expr address, Expr bytes);
   void takeTensors(ArrayRef<Expr> &pointers, bool weights);
@@ -64,8 +63,6 @@ private:
   void emitResultShape();
   void emitPrepare();
   void emitRun();
-  void lowerAssertion(cf::AssertOp assertion);
-  void emitStatusMessage();
 
   ModuleOp module;
   Halves halves;
@@ -77,7 +74,6 @@ private:
   Exprs parameters;
   Frame frame;
   SmallVector<func::FuncOp> functions;
-  SmallVector<std::string> messages;
 };
 } // namespace
 
@@ -140,23 +136,11 @@ Expr EntryEmitter::callBody(StringRef suffix, Expr last) {
                     .getResult(0));
 }
 
-/// Ends the block at the insertion point, which moves on to a new one.
-void EntryEmitter::returnIfFailed(Expr status) {
-  Expr succeeded = eq(status, 0);
-  Block *before = e.getInsertionBlock();
-  Block *after = before->splitBlock(e.getInsertionPoint());
-  Block *exit = e.createBlock(after);
-  finish(status);
-  e.setInsertionPointToEnd(before);
-  cf::CondBranchOp::create(e, succeeded, after, exit);
-  e.setInsertionPointToStart(after);
-}
-
 EntryEmitter::Plan EntryEmitter::callPlan() {
   Plan plan;
   plan.resultSizes.resize(entry.getNumResultSizes());
   Expr report = e.stack((kNumArenas + entry.getNumResultSizes()) * kWord);
-  returnIfFailed(callBody(".plan", report));
+  returnIfFailed(e, callBody(".plan", report));
   for (Expr &word : llvm::concat<Expr>(plan.bytes, plan.resultSizes)) {
     word = e.load(e.getI64Type(), report);
     report = report + kWord;
@@ -210,7 +194,7 @@ Expr EntryEmitter::makeQueue(Expr stream) {
 
 /// Returns unless the body, and the device, succeeded.
 void EntryEmitter::finishWork(Expr status, Expr queue) {
-  returnIfFailed(status);
+  returnIfFailed(e, status);
   if (!isGPU)
     return;
   Expr flag = queue + int64_t{offsetof(QuantirQueue, failed)};
@@ -314,32 +298,6 @@ void EntryEmitter::emitRun() {
   finish(e.i32(0));
 }
 
-/// A failed check returns the number of its message.
-void EntryEmitter::lowerAssertion(cf::AssertOp assertion) {
-  std::string message = assertion.getMsg().str();
-  auto place = assertion.getLoc()->findInstanceOf<FileLineColLoc>();
-  if (place && !llvm::is_contained(messages, message))
-    message += llvm::formatv(" (at {0}:{1}:{2})",
-                             llvm::sys::path::filename(place.getFilename()),
-                             place.getLine(), place.getColumn());
-  int64_t status = llvm::find(messages, message) - messages.begin();
-  if (status == std::ssize(messages))
-    messages.push_back(message);
-
-  e.setInsertionPoint(assertion);
-  returnIfFailed(select(e.wrap(assertion.getArg()), e.i32(0), e.i32(status)));
-  assertion.erase();
-}
-
-void EntryEmitter::emitStatusMessage() {
-  Expr status = beginFunction(kStatusMessageSuffix, e.getI32Type(), pointer)[0];
-  Value text = emitString(e, "unknown status");
-  for (auto [number, message] : llvm::enumerate(messages))
-    text = LLVM::SelectOp::create(e, eq(status, static_cast<int64_t>(number)),
-                                  emitString(e, message), text);
-  func::ReturnOp::create(e, text);
-}
-
 LogicalResult EntryEmitter::emit() {
   if (failed(emitBody(".plan", Keep::SizesAndChecks, Keep::SizesAndChecks)) ||
       failed(emitBody(".fill", Keep::Everything, Keep::Sizes)) ||
@@ -351,19 +309,12 @@ LogicalResult EntryEmitter::emit() {
   emitRun();
   emitResultShape();
 
-  for (int status = 0; status <= static_cast<int>(Status::DeviceError);
-       ++status)
-    messages.emplace_back(getMessage(static_cast<Status>(status)));
-  for (func::FuncOp function : functions) {
-    // Only without nested regions can a check return.
-    if (failed(runPasses(function, addControlFlowLowering)))
+  StatusTable statuses;
+  for (func::FuncOp function : functions)
+    if (failed(statuses.lowerAssertions(function)))
       return failure();
-    SmallVector<cf::AssertOp> assertions;
-    function.walk([&](cf::AssertOp op) { assertions.push_back(op); });
-    for (cf::AssertOp assertion : assertions)
-      lowerAssertion(assertion);
-  }
-  emitStatusMessage();
+  Expr status = beginFunction(kStatusMessageSuffix, e.getI32Type(), pointer)[0];
+  func::ReturnOp::create(e, statuses.emitMessage(e, status));
   return success();
 }
 

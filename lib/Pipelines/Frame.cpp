@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Frame.h"
+#include "Statuses.h"
 #include "mlir/Conversion/LLVMCommon/MemRefBuilder.h"
 #include "mlir/Conversion/LLVMCommon/TypeConverter.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -18,23 +19,6 @@ using namespace quantir;
 
 /// No size or buffer is larger, so sums and padding cannot overflow.
 constexpr int64_t kMaxBytes = int64_t{1} << 48;
-
-StringRef quantir::getMessage(Status status) {
-  static constexpr std::array<llvm::StringLiteral, 7> kMessages = {
-      "success",
-      "a pointer is null",
-      "a pointer is not aligned to 16 bytes",
-      "a size is negative or too large",
-      "out of memory",
-      "the prepared block was not prepared for these sizes",
-      "the device reported an error",
-  };
-  return kMessages[llvm::to_underlying(status)];
-}
-
-void quantir::require(Emitter &emitter, Expr condition, Status status) {
-  cf::AssertOp::create(emitter, condition, getMessage(status));
-}
 
 int64_t quantir::getElementBytes(ShapedType type) {
   return llvm::PowerOf2Ceil(DataLayout().getTypeSize(type.getElementType()));

@@ -76,12 +76,6 @@ private:
 Exprs takeShape(Emitter &emitter, mlir::ShapedType type,
                 llvm::ArrayRef<Expr> &dims);
 
-/// The message of a status that every function has.
-llvm::StringRef getMessage(Status status);
-
-/// Makes the function return `status` unless `condition` holds.
-void require(Emitter &emitter, Expr condition, Status status);
-
 } // namespace quantir
 
 #endif // QUANTIR_LIB_PIPELINES_FRAME_H
