@@ -45,6 +45,10 @@ static std::string makeKey(StringRef symbol, Operation *op,
          << FunctionType::get(op->getContext(), op->getOperandTypes(),
                               op->getResultTypes())
                 .getAsOpaquePointer();
+  // A constant index, such as `k`, counts as a static size.
+  for (Value operand : op->getOperands())
+    if (operand.getType().isIndex())
+      stream << ' ' << getConstantIntValue(operand).value_or(-1);
   for (Value input : inputs)
     stream << ' ' << (input ? llvm::find(inputs, input) - inputs.begin() : -1);
   return key;

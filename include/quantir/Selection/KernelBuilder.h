@@ -49,7 +49,7 @@ public:
   /// Emits a `quantir.kernel` that reads `inputs` (tensors and indices; nulls
   /// are skipped) and fills `outputs`, and returns its results. `body` emits
   /// the host function, and runs only once for all ops that are alike in
-  /// kernel, attributes, types and repeated operands.
+  /// kernel, attributes, types, constant sizes and repeated operands.
   llvm::SmallVector<mlir::Value> step(llvm::StringRef name,
                                       llvm::ArrayRef<mlir::Value> inputs,
                                       llvm::ArrayRef<mlir::Value> outputs,

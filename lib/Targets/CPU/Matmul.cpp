@@ -200,8 +200,7 @@ static Expr getWeightK(Emitter &e, Value values, const Format &format) {
 Results cpu::generateMatmul(KernelBuilder &builder, ScaledMMOp op,
                             const Dot &dot) {
   Quantized lhs = op.getQuantizedLhs(), rhs = op.getQuantizedRhs();
-  // Ops of the same types share their steps, so only the types may fix K.
-  int64_t staticK = op.getK() ? ShapedType::kDynamic : op.getStaticK();
+  int64_t staticK = op.getStaticK();
   MatmulPlan plan(dot, lhs.format, rhs.format, staticK);
   bool batched = op.getRhs().getType().getRank() == 3;
 
