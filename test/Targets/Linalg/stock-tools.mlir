@@ -11,7 +11,12 @@
 // RUN: quant-opt %s --convert-quant-to-linalg -o %t
 // RUN: cat %t | %{run}
 // RUN: mlir-opt %t --transform-preload-library=transform-library-paths=%S/Inputs/tile.mlir \
-// RUN:   --transform-interpreter | %{run}
+// RUN:   --transform-interpreter -o %t.tiled
+// RUN: FileCheck %s --check-prefix=TILED < %t.tiled
+// RUN: cat %t.tiled | %{run}
+
+// TILED-LABEL: func @extreme_scales
+// TILED: linalg.contract {{.*}} : tensor<1x?xf64>, tensor<2x?xf64>)
 
 func.func private @printMemrefF32(tensor<*xf32> {bufferization.access = "read"})
 
