@@ -22,9 +22,7 @@ constexpr int64_t kNan = 0x7FC00000;
 /// One step of the exponent, and the bits of the least normal number.
 constexpr int64_t kBinade = int64_t{1} << kMantissaBits;
 
-constexpr int64_t bitsOf(float value) {
-  return std::bit_cast<uint32_t>(value);
-}
+constexpr int64_t bitsOf(float value) { return std::bit_cast<uint32_t>(value); }
 
 /// The bits of 2^exponent, which may be subnormal.
 constexpr int64_t powerOfTwo(int exponent) {
