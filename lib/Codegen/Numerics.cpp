@@ -43,9 +43,9 @@ static int64_t carryOf(const Format &format) {
 /// `amax` is finite, or the result is not used.
 static BlockScale powerOfTwoScale(const Format &format, Expr amax) {
   const ElementInfo &info = format.info();
-  int headroom = info.maxExponent();
+  int headroom = info.limitExponent();
   if (format.rule == ScaleRule::RCeil) {
-    amax = (amax.asFloat() / format.limit.value_or(info.largest)).asInt();
+    amax = (amax.asFloat() / format.getLimit()).asInt();
     headroom = 0;
   }
   int64_t carry = carryOf(format);

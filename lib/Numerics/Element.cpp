@@ -69,9 +69,9 @@ struct Ladder {
 
 int ElementInfo::maxExponent() const { return std::ilogb(largest); }
 
+int ElementInfo::limitExponent() const { return std::ilogb(defaultLimit); }
+
 int ElementInfo::topMantissaBits() const {
-  if (encoding == Tapered)
-    return kTapers.front().mantissaBits;
   return isInteger() ? maxExponent() : static_cast<int>(mantissaBits);
 }
 

@@ -24,7 +24,7 @@ float quantir::chooseOuterScale(const Format &format, float amax) {
 static int chooseExponent(const Format &format, float amax) {
   const ElementInfo &info = format.info();
   bool divides = format.rule == ScaleRule::RCeil;
-  float size = divides ? amax / format.limit.value_or(info.largest) : amax;
+  float size = divides ? amax / format.getLimit() : amax;
   if (size == 0)
     return -127;
   int power = std::ilogb(size);
@@ -32,7 +32,7 @@ static int chooseExponent(const Format &format, float amax) {
   if (divides)
     return power + (significand > 1);
 
-  int exponent = power - info.maxExponent();
+  int exponent = power - info.limitExponent();
   if (format.rule == ScaleRule::Ceil)
     return exponent + (significand > 1);
   // From here on, amax would round up to the next power of two.

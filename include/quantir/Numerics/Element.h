@@ -63,6 +63,8 @@ struct ElementInfo {
 
   /// floor(log2(largest)).
   int maxExponent() const;
+  /// floor(log2(defaultLimit)), to which an e8m0 scale brings amax.
+  int limitExponent() const;
   /// The bits of precision after the leading one, at that exponent.
   int topMantissaBits() const;
   bool isInteger() const { return encoding == Encoding::Integer; }
