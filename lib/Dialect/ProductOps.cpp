@@ -108,6 +108,12 @@ void checkRules(Checker &checker, ScaledMMOp op) {
   ProductShapes shapes(lhs.values, rhs.values, getReduction(op));
   checker.whole(lhs, shapes.lhs, "lhs", "lhs_");
   checker.whole(rhs, shapes.rhs, "rhs", "rhs_");
+  // A weight is packed before any lhs is seen, so its parts must also agree
+  // with each other.
+  Shape own = shapeOf(rhs.values);
+  if (isPacked(rhs.format))
+    own.back() = own.back().twice();
+  checker.whole(rhs, own, "rhs", "rhs_");
   checker.scalar("M3", {"alpha", op.getAlpha()});
   checkProductResult(checker, shapes, op.getBias(), op.getResult());
 }
