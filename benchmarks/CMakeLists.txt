@@ -27,3 +27,7 @@ target_include_directories(benchmark SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS}
 target_link_directories(benchmark PRIVATE ${ONEDNN_ROOT}/lib)
 target_link_libraries(benchmark PRIVATE ${dnnl} OpenMP::OpenMP_CXX
   $<IF:$<TARGET_EXISTS:LLVM>,LLVM,LLVMTargetParser> ${CMAKE_DL_LIBS})
+
+# GCC finds its own omp.h, but clang-tidy must be told where it is.
+find_path(openmp omp.h HINTS ${CMAKE_CXX_IMPLICIT_INCLUDE_DIRECTORIES} REQUIRED NO_CACHE)
+target_compile_options(benchmark PRIVATE "SHELL:-idirafter \"${openmp}\"")

@@ -31,7 +31,7 @@ class Stamps:
 
 
 def read_includes(build: Path) -> dict[Path, set[Path]]:
-    """Maps each C++ source of the build to the files of ours that it reads."""
+    """Maps each source of the build to the files of ours that it reads."""
     commands = json.loads((build / "compile_commands.json").read_text())
     sources = {Path(command["file"]).resolve() for command in commands}
     log = subprocess.check_output(["ninja", "-C", build, "-t", "deps"], text=True)
@@ -41,8 +41,7 @@ def read_includes(build: Path) -> dict[Path, set[Path]]:
         ours = {Path(path).resolve() for path in paths if path.startswith(str(ROOT))}
         ours = {p for p in ours if p.is_file() and not p.is_relative_to(build)}
         for source in ours & sources:
-            if source.suffix == ".cpp":
-                includes[source] = ours
+            includes[source] = ours
     return includes
 
 
@@ -59,14 +58,19 @@ def choose_sources(includes: dict[Path, set[Path]], changed: set[Path]) -> list[
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--clang-tidy", required=True)
-    parser.add_argument("--build", type=Path, required=True)
+    parser.add_argument("builds", type=Path, nargs="+", help="Ninja build folders")
     parser.add_argument("--stamps", type=Path, required=True)
     parser.add_argument("--all", action="store_true", help="ignore the stamps")
     args = parser.parse_args()
 
-    includes = read_includes(args.build)
-    if not includes:
-        sys.exit(f"error: {args.build} has compiled none of the sources in {ROOT}")
+    includes: dict[Path, set[Path]] = {}
+    build_of: dict[Path, Path] = {}
+    for build in args.builds:
+        found = read_includes(build)
+        if not found:
+            sys.exit(f"error: {build} has compiled none of the sources in {ROOT}")
+        includes |= found
+        build_of |= dict.fromkeys(found, build)
     stamps = Stamps(args.stamps, args.clang_tidy)
     # Named before the run, so that an edit made during it is not taken as checked.
     stamp = {file: stamps.of(file) for file in set().union(*includes.values())}
@@ -75,7 +79,7 @@ def main() -> int:
     print(f"    checking {len(sources)} of {len(includes)} sources", flush=True)
 
     def check(source: Path) -> bool:
-        command = [args.clang_tidy, "--quiet", "-p", args.build, source]
+        command = [args.clang_tidy, "--quiet", "-p", build_of[source], source]
         result = subprocess.run(command, capture_output=True, text=True, check=False)
         if result.returncode != 0:
             print(f"{source}:\n{result.stdout}{result.stderr}", flush=True)
