@@ -53,8 +53,9 @@ static gpu::GPUModuleOp getDeviceModule(SymbolTable &symbols,
   return module;
 }
 
-static gpu::GPUFuncOp addFunction(gpu::GPUModuleOp module, Location loc,
-                                  std::string name, int64_t threads) {
+static gpu::GPUFuncOp addFunction(gpu::GPUModuleOp module, const Chip &chip,
+                                  Location loc, std::string name,
+                                  int64_t threads) {
   // PTX allows little else in a name.
   std::ranges::replace_if(name, std::not_fn(llvm::isAlnum), '_');
   OpBuilder builder(module.getContext());
@@ -64,6 +65,10 @@ static gpu::GPUFuncOp addFunction(gpu::GPUModuleOp module, Location loc,
                     builder.getUnitAttr());
   function.setKnownBlockSize(
       ArrayRef<int32_t>{static_cast<int32_t>(threads), 1, 1});
+  // Left alone, ptxas spills to fit one more small workgroup on a processor.
+  if (chip.family == Family::NVIDIA && threads < kThreads)
+    function->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(),
+                      builder.getI32IntegerAttr(2));
   SymbolTable(module).insert(function);
   return function;
 }
@@ -199,7 +204,7 @@ void Launcher::launch(const Twine &name, Expr workgroups, int64_t threads,
                       function_ref<void(Workgroup &)> body) {
   auto launchRange = [&](Expr first, Expr count) {
     gpu::GPUFuncOp function =
-        addFunction(getDeviceModule(symbols, chip), e.getLoc(),
+        addFunction(getDeviceModule(symbols, chip), chip, e.getLoc(),
                     (prefix + "_" + name).str(), threads);
     Workgroup group{e, chip, threads, {}, {}};
     {

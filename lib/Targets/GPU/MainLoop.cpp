@@ -58,7 +58,7 @@ Side MainLoop::makeSide(bool isLhs) {
   const QuantizedRows &tensor = isLhs ? product.lhs : product.rhs;
   int64_t rows = isLhs ? plan.tiling.rows : plan.tiling.columns;
   int64_t bits = tensor.format.info().bits;
-  auto getRow = [&](Expr local) {
+  auto getRow = [this, isLhs](Expr local) {
     return clampRow(tile, (isLhs ? tile.row : tile.column) + local.zext(64),
                     isLhs ? product.m : product.n);
   };
@@ -71,7 +71,7 @@ Side MainLoop::makeSide(bool isLhs) {
               .chunkBytes = 16,
               .isAligned = plan.kMultiple % (128 / bits) == 0,
               .lastByteMask = select(endsInNibble, e.i32(0x0F), e.i32(0xFF))},
-             [&](Expr local) {
+             [getRow, &tensor](Expr local) {
                return getRow(local) * tensor.values.getRowBytes();
              }),
       std::nullopt,
@@ -89,7 +89,9 @@ Side MainLoop::makeSide(bool isLhs) {
                      .isAligned =
                          plan.kMultiple % (4 * instruction.scaleBlock) == 0,
                      .lastByteMask = e.i32(0xFF)},
-      [&](Expr local) { return tensor.getBlock(getRow(local), e.i64(0)); });
+      [getRow, &tensor](Expr local) {
+        return tensor.getBlock(getRow(local), tensor.values.e.i64(0));
+      });
   return side;
 }
 

@@ -81,7 +81,7 @@ public:
 
   /// `findRow` gives the offset in the source of an i32 row of the tile.
   Stream(Workgroup &group, const Plan &plan, int64_t rows, int64_t stageBytes,
-         const Source &source, llvm::function_ref<Expr(Expr)> findRow);
+         const Source &source, std::function<Expr(Expr)> findRow);
 
   /// Starts to copy stage `step`, which is all zeros past the end of the rows.
   void start(Expr step);
@@ -103,13 +103,15 @@ private:
   };
 
   void guard(const Chunk &chunk, llvm::function_ref<void()> body) const;
-  void copyBytes(const Chunk &chunk, Expr offset) const;
+  void copyBytes(Expr step) const;
 
+  const Workgroup &group;
   Emitter &e;
   const Plan &plan;
   int64_t rows;
   int64_t stageBytes;
   Source source;
+  std::function<Expr(Expr)> findRow;
   Expr ring;
   /// Where this thread's chunks lie in their rows.
   Expr byte;
