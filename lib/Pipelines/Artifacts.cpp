@@ -58,7 +58,8 @@ static Expected<std::string> linkLibrary(StringRef object) {
   if (std::error_code code = sys::fs::createUniqueDirectory("quantir", folder))
     return createStringError("cannot create a temporary folder: " +
                              code.message());
-  scope_exit cleanUp([&] { (void)sys::fs::remove_directories(folder); });
+  scope_exit cleanUp(
+      [&] { std::ignore = sys::fs::remove_directories(folder); });
   std::string code = (folder + "/code.o").str();
   std::string runtime = (folder + "/runtime.a").str();
   std::string library = (folder + "/library.so").str();

@@ -206,9 +206,7 @@ FailureOr<SmallVector<Halves>> quantir::bufferize(ModuleOp module,
   for (Halves &halves : entries) {
     halves.run.removeArgAttrsAttr();
     halves.prepare.removeResAttrsAttr();
-    // The second round drops the copies that the first made needless.
-    if (failed(cleanUp(halves)) || failed(cleanUp(halves)) ||
-        failed(hoistOutOfRegions(halves.prepare)) ||
+    if (failed(cleanUp(halves)) || failed(hoistOutOfRegions(halves.prepare)) ||
         failed(hoistOutOfRegions(halves.run)))
       return failure();
     if (chip.isGPU())
