@@ -1,5 +1,3 @@
-foreach(part quant-opt quant-compile quant-run)
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${part}/CMakeLists.txt)
-    add_subdirectory(${part})
-  endif()
-endforeach()
+add_subdirectory(quant-compile)
+add_subdirectory(quant-opt)
+add_subdirectory(quant-run)
