@@ -43,3 +43,6 @@ quantir_add_library(QuantIRPipelines
   LLVM Analysis TransformUtils)
 target_sources(QuantIRPipelines PRIVATE ${archive})
 target_include_directories(QuantIRPipelines PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+
+set_property(SOURCE Registration.cpp APPEND PROPERTY
+  COMPILE_DEFINITIONS QUANTIR_VERSION="${PROJECT_VERSION}")

@@ -106,6 +106,20 @@ static void tileProduct(linalg::GenericOp op) {
     rewriter.eraseOp(op);
 }
 
+/// Moves squares, so that both sides use all of each cache line.
+static void tileTranspose(linalg::TransposeOp op) {
+  ArrayRef<int64_t> order = op.getPermutation();
+  if (order.empty())
+    return;
+  SmallVector<int64_t> tile(order.size(), 0);
+  tile.back() = kTileRows;
+  tile[llvm::max_element(order) - order.begin()] = kTileRows;
+  IRRewriter rewriter(op);
+  if (succeeded(linalg::tileLinalgOp(
+          rewriter, op, linalg::LinalgTilingOptions().setTileSizes(tile))))
+    rewriter.eraseOp(op);
+}
+
 /// The indices of a gather are data, so they are checked as they come.
 static void guardGather(memref::LoadOp load) {
   if (!load->getParentOfType<linalg::LinalgOp>() || load.getIndices().empty())
@@ -140,6 +154,7 @@ LogicalResult quantir::lowerLeftovers(func::FuncOp function) {
   function.walk(guardGather);
   function.walk(expandStridedCopy);
   function.walk(tileProduct);
+  function.walk(tileTranspose);
   return runPasses(function, [](OpPassManager &passes) {
     passes.addPass(createConvertLinalgToLoopsPass());
     // LLVM would round each bf16 result in a library call.

@@ -13,6 +13,8 @@
 #include "quantir/Passes.h"
 #include "quantir/Pipelines/Lower.h"
 #include "quantir/Targets/Targets.h"
+#include "llvm/Config/llvm-config.h"
+#include "llvm/Support/CommandLine.h"
 
 void quantir::registerEverything(mlir::DialectRegistry &registry) {
   mlir::registerAllDialects(registry);
@@ -27,4 +29,10 @@ void quantir::registerEverything(mlir::DialectRegistry &registry) {
 void quantir::registerPassesAndPipelines() {
   registerQuantIRPasses();
   registerLowerPipeline();
+}
+
+void quantir::registerVersionPrinter() {
+  llvm::cl::SetVersionPrinter([](llvm::raw_ostream &stream) {
+    stream << "QuantIR " QUANTIR_VERSION ", on LLVM " LLVM_VERSION_STRING "\n";
+  });
 }

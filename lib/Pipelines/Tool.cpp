@@ -98,6 +98,7 @@ int Tool::run(int argc, char **argv,
   setBugReportMsg("This is a bug in QuantIR, or the input is corrupt.\n");
   installFailureHandlers();
   errs().tie(&outs());
+  registerVersionPrinter();
   cl::HideUnrelatedOptions(category);
   if (!cl::ParseCommandLineOptions(argc, argv, overview, &errs()))
     return 1;

@@ -13,6 +13,7 @@ int main(int argc, char **argv) {
   quantir::registerEverything(registry);
   mlir::registerAllPasses();
   quantir::registerPassesAndPipelines();
+  quantir::registerVersionPrinter();
   return mlir::asMainReturnCode(
       mlir::MlirOptMain(argc, argv, "QuantIR optimizer driver\n", registry));
 }

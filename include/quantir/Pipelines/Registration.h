@@ -18,6 +18,9 @@ void registerEverything(mlir::DialectRegistry &registry);
 /// Makes our passes and `--quant-lower` known by name.
 void registerPassesAndPipelines();
 
+/// Makes a program's `--version` name QuantIR's version.
+void registerVersionPrinter();
+
 } // namespace quantir
 
 #endif // QUANTIR_PIPELINES_REGISTRATION_H
