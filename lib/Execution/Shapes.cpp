@@ -56,15 +56,15 @@ bool Solver::search(cf::AssertOp assertion, int64_t &size) {
 }
 
 bool Solver::repair(cf::AssertOp assertion) {
-  for (int64_t *size : llvm::filter_to_vector(
-           llvm::reverse(free), [&](int64_t *s) { return sizes.hasRead(s); })) {
-    if (!search(assertion, *size))
-      continue;
-    llvm::erase(free, size);
-    free.insert(free.begin(), size);
-    return true;
-  }
-  return false;
+  auto candidates = llvm::filter_to_vector(
+      llvm::reverse(free), [&](int64_t *size) { return sizes.hasRead(size); });
+  auto *changed = llvm::find_if(
+      candidates, [&](int64_t *size) { return search(assertion, *size); });
+  if (changed == candidates.end())
+    return false;
+  llvm::erase(free, *changed);
+  free.insert(free.begin(), *changed);
+  return true;
 }
 
 void Solver::solve() {

@@ -74,9 +74,9 @@ TEST_F(ParallelFor, ASecondCallerDoesNotWaitForTheFirst) {
 }
 
 TEST_F(ParallelFor, ManyCallers) {
-  std::vector<std::jthread> callers;
-  for (int caller = 0; caller < 4; ++caller)
-    callers.emplace_back([] {
+  std::vector<std::jthread> callers(4);
+  for (std::jthread &caller : callers)
+    caller = std::jthread([] {
       for (int round = 0; round < 500; ++round)
         ASSERT_TRUE(runsEachTaskOnce(round % 19));
     });
