@@ -1,6 +1,6 @@
 quantir_add_library(QuantIRCodegen
-  SOURCES Elements.cpp Emitter.cpp Expr.cpp Numerics.cpp
-  LINK QuantIRNumerics
+  SOURCES Elements.cpp Emitter.cpp Expr.cpp Numerics.cpp Tensors.cpp
+  LINK QuantIRDialect QuantIRNumerics
   MLIR MLIRArithDialect MLIRLLVMDialect MLIRMemRefDialect MLIRSCFDialect
        MLIRTensorDialect MLIRVectorDialect)
 

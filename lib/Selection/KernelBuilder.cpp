@@ -18,6 +18,11 @@ Value StepArguments::lookup(Value tensor) const {
   return tensor ? inputs.lookup(tensor) : Value();
 }
 
+Quantized StepArguments::lookup(const Quantized &tensors) const {
+  return {tensors.format, lookup(tensors.values), lookup(tensors.scale),
+          lookup(tensors.zeroPoint), lookup(tensors.outerScale)};
+}
+
 KernelBuilder::KernelBuilder(ModuleOp module, const Chip &chip)
     : ImplicitLocOpBuilder(module.getLoc(), module.getContext()), chip(chip),
       symbols(module) {}

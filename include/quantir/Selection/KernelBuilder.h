@@ -9,6 +9,7 @@
 
 #include "mlir/IR/SymbolTable.h"
 #include "quantir/Codegen/Emitter.h"
+#include "quantir/Dialect/Layout.h"
 #include "quantir/Selection/Chip.h"
 
 #include <map>
@@ -24,6 +25,7 @@ public:
   /// The dense memref that stands for `tensor`, or the argument that stands
   /// for an index. Null for a null value.
   mlir::Value lookup(mlir::Value tensor) const;
+  Quantized lookup(const Quantized &tensors) const;
   mlir::Value output(unsigned index) const { return outputs[index]; }
 
 private:

@@ -174,7 +174,7 @@ Results cpu::generateKroneckerQuant(KernelBuilder &builder,
         Matrix output(e, unit, arguments.output(0));
         Expr packed = e.address(arguments.lookup(factors));
         Threads(e, builder.getSymbols())
-            .forEach(input.rows, input.columns * (left + right),
+            .forEach(input.getCount(), input.columns * (left + right),
                      [&](Expr token) {
                        kronecker.transform(input, output, token, packed);
                      });

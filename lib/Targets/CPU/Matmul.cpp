@@ -188,7 +188,7 @@ static Expr countBatches(Emitter &e, Value shaped, bool batched) {
 
 /// The rows that meet one weight matrix.
 static Expr countBatchRows(Emitter &e, Value shaped, bool batched) {
-  return batched ? e.dim(shaped, 1) : countRows(e, shaped);
+  return batched ? e.dim(shaped, 1) : RowShape(e, shaped).getCount();
 }
 
 /// K as the weight alone gives it, so that packing depends on nothing else. A
@@ -220,12 +220,12 @@ Results cpu::generateMatmul(KernelBuilder &builder, ScaledMMOp op,
       builder.emptyBytes(weightBytes),
       [&](Emitter &e, const StepArguments &arguments) {
         Threads threads(e, builder.getSymbols());
-        Quantized memrefs = lookup(arguments, rhs);
+        Quantized memrefs = arguments.lookup(rhs);
         QuantizedMatrix weight(e, dot.unit, memrefs,
                                getWeightK(e, memrefs.values, rhs.format));
         emitPackWeight(threads, plan, weight,
-                       countBatches(e, memrefs.values, batched),
-                       weight.planeRows, e.address(arguments.output(0)));
+                       countBatches(e, memrefs.values, batched), weight.height,
+                       e.address(arguments.output(0)));
       })[0];
 
   Expr inputBytes =
@@ -238,9 +238,9 @@ Results cpu::generateMatmul(KernelBuilder &builder, ScaledMMOp op,
       builder.emptyBytes(inputBytes),
       [&](Emitter &e, const StepArguments &arguments) {
         Threads threads(e, builder.getSymbols());
-        Quantized memrefs = lookup(arguments, lhs);
+        Quantized memrefs = arguments.lookup(lhs);
         QuantizedMatrix input(e, dot.unit, memrefs, readK(e, arguments));
-        Expr alpha = loadNumber(e, arguments, op.getAlpha());
+        Expr alpha = loadScalar(e, arguments, op.getAlpha());
         Expr batches = countBatches(e, memrefs.values, batched);
         Expr m = countBatchRows(e, memrefs.values, batched);
         emitPackInput(threads, plan, input, alpha, batches, m,

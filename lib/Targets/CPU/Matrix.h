@@ -8,16 +8,10 @@
 #define QUANTIR_LIB_TARGETS_CPU_MATRIX_H
 
 #include "VectorUnit.h"
-#include "quantir/Dialect/Layout.h"
+#include "quantir/Codegen/Tensors.h"
 #include "quantir/Selection/KernelBuilder.h"
 
 namespace quantir::cpu {
-
-/// The product of all dimensions but the last.
-Expr countRows(Emitter &e, mlir::Value shaped);
-
-/// The element of a tensor of f32, bf16 or f16.
-Element getElementOf(mlir::Value floats);
 
 /// Runs `body(column, count, values)` for [begin, end) in vectors of `lanes`,
 /// carrying `values` through. `count` is how many lanes are in range, or more.
@@ -30,13 +24,14 @@ Exprs forEachVector(
 /// `vector` with zeros from lane `count` on.
 Expr keepFirst(Emitter &e, Expr vector, Expr count);
 
-/// Rows of elements in memory, with the leading dimensions flattened.
-class Matrix {
-public:
+/// A dense tensor that is accessed in masked vectors.
+struct Matrix : DenseRows {
   Matrix(Emitter &e, const VectorUnit &unit, Element element,
-         mlir::Value memref, Expr columns);
+         mlir::Value memref, Expr columns)
+      : DenseRows(e, memref, element, columns), unit(unit) {}
   /// Of a memref of floats.
-  Matrix(Emitter &e, const VectorUnit &unit, mlir::Value memref);
+  Matrix(Emitter &e, const VectorUnit &unit, mlir::Value memref)
+      : DenseRows(e, memref), unit(unit) {}
 
   /// `column` is even if the elements are 4-bit.
   Expr addressOf(Expr row, Expr column) const;
@@ -47,49 +42,18 @@ public:
   /// For BF16, FP16 and F32.
   void storeFloats(Expr values, Expr row, Expr column, Expr count) const;
 
-  Emitter &e;
   const VectorUnit &unit;
-  Element element;
-  Expr data;
-  Expr rows;
-  Expr columns;
 };
 
-/// A matrix with its scales and zero points.
-class QuantizedMatrix : public Matrix {
-public:
-  /// `memrefs` holds memrefs in place of tensors.
+struct QuantizedMatrix : Matrix, Scales {
   QuantizedMatrix(Emitter &e, const VectorUnit &unit, const Quantized &memrefs,
-                  Expr columns);
-
-  /// The number of blocks down one plane (the last two dimensions), and across.
-  Expr countBlockRows() const;
-  Expr countBlockColumns() const;
-  /// The place among the scales of the block that holds an element.
-  Expr blockOf(Expr row, Expr column) const;
-  Expr addressOfScale(Expr block) const;
-  Expr addressOfOuterScale(Expr row) const;
-
-  // These give null for a part that the format lacks.
-  Expr loadScaleCode(Expr block) const;
-  Expr loadScale(Expr block) const;
-  /// An i32.
-  Expr loadZeroPoint(Expr block) const;
-  Expr loadOuterScale(Expr row) const;
-
-  Format format;
-  Expr planes;
-  Expr planeRows;
-  Expr scales;
-  Expr zeroPoints;
-  Expr outerScales;
+                  Expr columns)
+      : Matrix(e, unit, memrefs.format.element, memrefs.values, columns),
+        Scales(e, memrefs, columns) {}
 };
-
-/// The memrefs that stand for the tensors of `quantized`.
-Quantized lookup(const StepArguments &arguments, const Quantized &quantized);
 
 /// The f32 in a one-element tensor; null for a null tensor.
-Expr loadNumber(Emitter &e, const StepArguments &arguments, mlir::Value tensor);
+Expr loadScalar(Emitter &e, const StepArguments &arguments, mlir::Value tensor);
 
 } // namespace quantir::cpu
 

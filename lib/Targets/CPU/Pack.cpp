@@ -19,11 +19,16 @@ static Expr loadRowScale(const MatmulPlan &plan, const QuantizedMatrix &matrix,
   if (!plan.dot.isFloat())
     factor /= static_cast<float>(getIntegerView(matrix.element)->factor);
   Expr scale = e.f32(factor);
-  if (matrix.scales && !variesAlongK(matrix.format))
-    scale = scale * matrix.loadScale(matrix.blockOf(row, e.i64(0)));
+  if (matrix.scale && !variesAlongK(matrix.format))
+    scale = scale * matrix.loadScale(matrix.getBlock(row, e.i64(0)));
   if (Expr outer = matrix.loadOuterScale(row))
     scale = scale * outer;
   return scale;
+}
+
+/// An i32, or null.
+static Expr loadZeroPoint(const Scales &scales, Expr block) {
+  return scales.zeroPoint ? scales.loadZeroPoint(block).toInt() : Expr();
 }
 
 /// The elements of a segment that exist: none in a row of padding.
@@ -78,8 +83,8 @@ static Expr packWeightSegment(const MatmulPlan &plan,
                ceilDiv(length * weight.format.info().bits, 8),
                target + column * plan.unitBytes);
 
-  Expr block = weight.blockOf(row, first);
-  Expr zeroPoint = weight.loadZeroPoint(block);
+  Expr block = weight.getBlock(row, first);
+  Expr zeroPoint = loadZeroPoint(weight, block);
   if (plan.weightZeroPoint)
     e.store(zeroPoint.sext(8), target + *plan.weightZeroPoint + column);
   if (plan.weightSum) {
@@ -94,9 +99,8 @@ static Expr packWeightSegment(const MatmulPlan &plan,
                   : e.i32(0);
   if (!plan.weightScale)
     return nans;
-  e.store(weight.loadScaleCode(block),
-          target + *plan.weightScale +
-              column * rowBytes(plan.weightScales.element, 1));
+  storeCode(e, plan.weightScales.element, target + *plan.weightScale, column,
+            weight.loadScaleCode(block));
   Expr scale = weight.loadScale(block);
   return nans | ne(scale, scale).zext(32);
 }
@@ -183,8 +187,8 @@ static void packInputSegment(const MatmulPlan &plan,
                              const QuantizedMatrix &input, Expr row, Expr first,
                              Expr exists, Expr steps, Expr fields) {
   Emitter &e = input.e;
-  Expr block = input.blockOf(row, first);
-  Expr zeroPoint = input.loadZeroPoint(block);
+  Expr block = input.getBlock(row, first);
+  Expr zeroPoint = loadZeroPoint(input, block);
   Expr sum = widenInputSegment(plan, input, row, first,
                                getLength(plan, input, first, exists), zeroPoint,
                                steps);

@@ -99,7 +99,7 @@ Expr Quantizer::findRowsAmax(Expr begin, Expr end, Magnitude magnitude) const {
 Expr Quantizer::findTensorAmax(Threads &threads, Magnitude magnitude) const {
   Expr amax = e.stack(4);
   e.store(e.i32(0), amax, 4);
-  threads.forRanges(input.rows, input.columns, [&](Expr begin, Expr end) {
+  threads.forRanges(input.getCount(), input.columns, [&](Expr begin, Expr end) {
     LLVM::AtomicRMWOp::create(e, LLVM::AtomicBinOp::max, amax,
                               findRowsAmax(begin, end, magnitude),
                               LLVM::AtomicOrdering::monotonic);
@@ -131,23 +131,20 @@ Expr Quantizer::computeScales(const Strip &strip, Expr block, Expr count,
   });
   BlockScale scale =
       emitBlockScale(format, e.load(ints, amaxes), outer, clipRatio);
-  e.storeFirst(
-      scale.code.zext(infoOf(format.scale.value_or(Element::F32)).bits),
-      output.addressOfScale(strip.index * output.countBlockColumns() + block),
-      count);
+  unsigned bits = infoOf(*format.scale).bits;
+  Expr first = strip.index * output.countBlocksPerRow() + block;
+  e.storeFirst(scale.code.zext(bits), output.scale + first * (bits / 8), count);
   return scale.multiplier;
 }
 
 void Quantizer::encodeBlock(Expr row, Expr block, Expr multiplier) const {
   Expr zeroPoint =
-      output.loadZeroPoint(output.blockOf(row, blocks.firstColumnOf(block)));
+      output.loadZeroPoint(output.getBlock(row, blocks.firstColumnOf(block)));
   blocks.walk(block, {}, [&](Expr at, Expr count, ArrayRef<Expr>) {
     Expr values = input.loadFloats(row, at, blocks.lanes, count);
-    Expr codes =
-        computesScale
-            ? emitQuantize(format, values, multiplier)
-            : emitQuantizeStored(format, values, multiplier,
-                                 zeroPoint ? zeroPoint.toFloat() : Expr());
+    Expr codes = computesScale ? emitQuantize(format, values, multiplier)
+                               : emitQuantizeStored(format, values, multiplier,
+                                                    zeroPoint);
     output.storeCodes(codes, row, at, count);
     return Exprs();
   });
@@ -158,17 +155,16 @@ void Quantizer::quantizeStrip(const Strip &strip) const {
   if (computesOuter && format.outer == OuterScale::Row)
     e.store(
         emitOuterScale(format, findRowsAmax(begin, end, emitFiniteMagnitude)),
-        output.addressOfOuterScale(begin));
+        output.outerScale + begin * 4);
   Expr outer = output.loadOuterScale(begin);
-  Expr total = output.countBlockColumns();
+  Expr total = output.countBlocksPerRow();
 
   if (!computesScale || tensorMultiplier) {
     e.repeat(total, [&](Expr block) {
       Expr multiplier = tensorMultiplier;
       if (format.scale && !computesScale) {
-        Expr place = output.blockOf(begin, blocks.firstColumnOf(block));
-        multiplier =
-            emitMultiplier(format, output.loadScaleCode(place).zext(32), outer);
+        Expr place = output.getBlock(begin, blocks.firstColumnOf(block));
+        multiplier = emitMultiplier(format, output.loadScaleCode(place), outer);
       }
       encodeBlock(begin, block, multiplier);
     });
@@ -191,29 +187,28 @@ void Quantizer::emit(Threads &threads) {
   if (computesOuter && format.outer == OuterScale::Tensor)
     e.store(
         emitOuterScale(format, findTensorAmax(threads, emitFiniteMagnitude)),
-        output.outerScales);
+        output.outerScale);
   if (format.scale && computesScale && format.isPerTensor()) {
     Expr amax = findTensorAmax(threads, emitMagnitude);
     BlockScale scale = emitBlockScale(
         format, amax, output.loadOuterScale(e.i64(0)), clipRatio);
-    e.store(scale.code.zext(infoOf(*format.scale).bits), output.scales);
+    storeCode(e, *format.scale, output.scale, e.i64(0), scale.code);
     tensorMultiplier = scale.multiplier;
   }
 
   if (!computesScale || tensorMultiplier || format.blockRows == 1) {
-    threads.forEach(input.rows, input.columns,
+    threads.forEach(input.getCount(), input.columns,
                     [&](Expr row) { quantizeStrip({row, row, row + 1}); });
     return;
   }
-  Expr height = format.blockRows == Format::kAll ? output.planeRows
+  Expr height = format.blockRows == Format::kAll ? output.height
                                                  : e.i64(format.blockRows);
-  Expr down = output.countBlockRows();
+  Expr down = output.countBands();
   threads.forEach(
-      output.planes * down, height * input.columns, [&](Expr strip) {
-        Expr top = strip / max(down, 1) * output.planeRows;
+      output.matrices * down, height * input.columns, [&](Expr strip) {
+        Expr top = strip / max(down, 1) * output.height;
         Expr begin = top + strip % max(down, 1) * height;
-        quantizeStrip(
-            {strip, begin, min(begin + height, top + output.planeRows)});
+        quantizeStrip({strip, begin, min(begin + height, top + output.height)});
       });
 }
 
@@ -224,7 +219,7 @@ Results cpu::emitQuantizeStep(KernelBuilder &builder, Value input,
       "quantize",
       {input, stored.scale, stored.zeroPoint, stored.outerScale, clipRatio},
       builder.emptyResults(), [&](Emitter &e, const StepArguments &arguments) {
-        Quantized memrefs = lookup(arguments, stored);
+        Quantized memrefs = arguments.lookup(stored);
         unsigned next = 0;
         memrefs.values = arguments.output(next++);
         if (stored.format.scale && !stored.scale)
@@ -235,7 +230,7 @@ Results cpu::emitQuantizeStep(KernelBuilder &builder, Value input,
         Matrix floats(e, unit, arguments.lookup(input));
         QuantizedMatrix output(e, unit, memrefs, floats.columns);
         Threads threads(e, builder.getSymbols());
-        Quantizer(floats, output, stored, loadNumber(e, arguments, clipRatio))
+        Quantizer(floats, output, stored, loadScalar(e, arguments, clipRatio))
             .emit(threads);
       });
 }
@@ -252,16 +247,14 @@ static void dequantizeRow(const QuantizedMatrix &input, const Matrix &output,
                           Expr row) {
   BlockWalk blocks(input);
   Expr outer = input.loadOuterScale(row);
-  input.e.repeat(input.countBlockColumns(), [&](Expr block) {
-    Expr place = input.blockOf(row, blocks.firstColumnOf(block));
+  input.e.repeat(input.countBlocksPerRow(), [&](Expr block) {
+    Expr place = input.getBlock(row, blocks.firstColumnOf(block));
     Expr scale = input.loadScale(place), zeroPoint = input.loadZeroPoint(place);
     blocks.walk(block, {}, [&](Expr at, Expr count, ArrayRef<Expr>) {
       Expr codes = input.loadCodes(row, at, blocks.lanes, count).zext(32);
       output.storeFloats(
-          emitDequantize(input.format, codes,
-                         zeroPoint ? zeroPoint.toFloat() : Expr(), scale,
-                         outer),
-          row, at, count);
+          emitDequantize(input.format, codes, zeroPoint, scale, outer), row, at,
+          count);
       return Exprs();
     });
   });
@@ -275,10 +268,9 @@ Results cpu::generateDequantize(KernelBuilder &builder, DequantizeOp op) {
       {parts.values, parts.scale, parts.zeroPoint, parts.outerScale},
       builder.emptyResults(), [&](Emitter &e, const StepArguments &arguments) {
         Matrix output(e, unit, arguments.output(0));
-        QuantizedMatrix input(e, unit, lookup(arguments, parts),
-                              output.columns);
+        QuantizedMatrix input(e, unit, arguments.lookup(parts), output.columns);
         Threads(e, builder.getSymbols())
-            .forEach(output.rows, output.columns,
+            .forEach(output.getCount(), output.columns,
                      [&](Expr row) { dequantizeRow(input, output, row); });
       });
 }

@@ -146,8 +146,8 @@ Values device::generateMatmul(KernelBuilder &builder, ScaledMMOp op,
         dynamicK ? e.size(arguments.lookup(dynamicK)) : e.i64(op.getStaticK());
     Rows result(e, arguments.output(0));
     bool isBatched = op.getRhs().getType().getRank() == 3;
-    Product product = {.lhs = QuantizedRows(e, lookupAll(arguments, lhs), k),
-                       .rhs = QuantizedRows(e, lookupAll(arguments, rhs), k),
+    Product product = {.lhs = QuantizedRows(e, arguments.lookup(lhs), k),
+                       .rhs = QuantizedRows(e, arguments.lookup(rhs), k),
                        .result = result,
                        .batches = isBatched ? result.matrices : e.i64(1),
                        .m = isBatched ? result.height : result.getCount(),

@@ -265,7 +265,7 @@ Values device::emitQuantizeStep(KernelBuilder &builder, Value input,
 
   auto body = [&](Launcher &launcher, const StepArguments &arguments) {
     Emitter &e = launcher.getEmitter();
-    Quantized memrefs = lookupAll(arguments, stored);
+    Quantized memrefs = arguments.lookup(stored);
     unsigned next = 0;
     memrefs.values = arguments.output(next++);
     if (computesScale)
@@ -312,7 +312,7 @@ Values device::generateDequantize(KernelBuilder &builder, Operation *op) {
   auto body = [&](Launcher &launcher, const StepArguments &arguments) {
     Emitter &e = launcher.getEmitter();
     Rows output(e, arguments.output(0));
-    QuantizedRows input(e, lookupAll(arguments, tensors), output.columns);
+    QuantizedRows input(e, arguments.lookup(tensors), output.columns);
     int64_t width = input.getChunkWidth();
     forEachChunk(
         launcher, "elements", output, width, [&](Expr row, Expr column) {

@@ -15,41 +15,8 @@ using namespace mlir;
 using namespace quantir;
 using namespace quantir::device;
 
-Expr device::loadCode(Emitter &e, Element element, Expr base, Expr index) {
-  unsigned bits = infoOf(element).bits;
-  return e.load(e.intType(bits), base + index * (bits / 8), bits / 8).zext(32);
-}
-
-Expr device::loadNumber(Emitter &e, Element element, Expr base, Expr index) {
-  return base ? emitDecode(element, loadCode(e, element, base, index)) : Expr();
-}
-
-void device::storeCode(Emitter &e, Element element, Expr base, Expr index,
-                       Expr code) {
-  unsigned bits = infoOf(element).bits;
-  e.store(code.zext(bits), base + index * (bits / 8), bits / 8);
-}
-
 Expr device::roundResult(Element element, Expr value) {
   return element == Element::F32 ? value.asInt() : emitRound(element, value);
-}
-
-Element device::getElementOf(Value shaped) {
-  return *getFloatElement(cast<ShapedType>(shaped.getType()).getElementType());
-}
-
-Rows::Rows(Emitter &e, Value memref, Element element, Expr columns)
-    : e(e), element(element), base(e.address(memref)), matrices(e.i64(1)),
-      height(matrices), columns(columns ? columns : e.dim(memref, -1)) {
-  int64_t rank = cast<ShapedType>(memref.getType()).getRank();
-  if (rank > 1)
-    height = e.dim(memref, -2);
-  for (int64_t dimension = 0; dimension < rank - 2; ++dimension)
-    matrices = matrices * e.dim(memref, dimension);
-}
-
-Expr Rows::getRowBytes() const {
-  return ceilDiv(columns * infoOf(element).bits, 8);
 }
 
 namespace {
@@ -134,63 +101,7 @@ void Rows::store(Expr row, Expr column, Expr codes) const {
       });
 }
 
-Quantized device::lookupAll(const StepArguments &arguments,
-                            const Quantized &tensors) {
-  return {tensors.format, arguments.lookup(tensors.values),
-          arguments.lookup(tensors.scale), arguments.lookup(tensors.zeroPoint),
-          arguments.lookup(tensors.outerScale)};
-}
-
-QuantizedRows::QuantizedRows(Emitter &e, const Quantized &memrefs, Expr columns)
-    : format(memrefs.format),
-      values(e, memrefs.values, format.element, columns),
-      scale(e.address(memrefs.scale)), zeroPoint(e.address(memrefs.zeroPoint)),
-      outerScale(e.address(memrefs.outerScale)) {}
-
 int64_t QuantizedRows::getChunkWidth() const {
   static_assert(Format::kAll == 0, "every width divides a whole row");
   return std::gcd(format.blockColumns, kChunk);
-}
-
-static Expr countBlocks(Expr extent, int64_t block) {
-  return block == Format::kAll ? extent.like(1) : ceilDiv(extent, block);
-}
-
-static Expr findBlock(Expr position, int64_t block) {
-  return block == Format::kAll ? position.like(0) : position / block;
-}
-
-Expr QuantizedRows::countBlocksPerRow() const {
-  return countBlocks(values.columns, format.blockColumns);
-}
-
-Expr QuantizedRows::countBands() const {
-  return countBlocks(values.height, format.blockRows);
-}
-
-Expr QuantizedRows::getBlock(Expr row, Expr column) const {
-  if (format.isPerTensor())
-    return row.like(0);
-  Expr band = format.blockRows == 1
-                  ? row
-                  : row / values.height * countBands() +
-                        findBlock(row % values.height, format.blockRows);
-  return band * countBlocksPerRow() + findBlock(column, format.blockColumns);
-}
-
-Expr QuantizedRows::loadScaleCode(Expr block) const {
-  return scale ? loadCode(values.e, *format.scale, scale, block) : Expr();
-}
-
-Expr QuantizedRows::loadScale(Expr block) const {
-  return scale ? loadNumber(values.e, *format.scale, scale, block) : Expr();
-}
-
-Expr QuantizedRows::loadZeroPoint(Expr block) const {
-  return loadNumber(values.e, Element::INT8, zeroPoint, block);
-}
-
-Expr QuantizedRows::loadOuterScale(Expr row) const {
-  return loadNumber(values.e, Element::F32, outerScale,
-                    format.outer == OuterScale::Row ? row : row.like(0));
 }
