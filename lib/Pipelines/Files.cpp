@@ -13,20 +13,30 @@
 using namespace llvm;
 using namespace quantir;
 
-mlir::OwningOpRef<mlir::ModuleOp>
-quantir::readModule(StringRef path, const std::shared_ptr<SourceMgr> &sources,
-                    mlir::MLIRContext *context) {
+Expected<std::unique_ptr<MemoryBuffer>> quantir::readSource(StringRef path) {
   // Constants in bytecode are used where they lie, so they must be aligned.
   ErrorOr<std::unique_ptr<MemoryBuffer>> file = MemoryBuffer::getFileOrSTDIN(
       path, /*IsText=*/false, /*RequiresNullTerminator=*/true, Align(64));
+  if (!file)
+    return createStringError("cannot read '" + path +
+                             "': " + file.getError().message());
+  StringRef text = (*file)->getBuffer();
+  if (text.starts_with("\xFF\xFE") || text.starts_with("\xFE\xFF"))
+    return createStringError("cannot read '" + path +
+                             "': it is UTF-16; save it as UTF-8");
+  if (text.consume_front("\xEF\xBB\xBF"))
+    return MemoryBuffer::getMemBufferCopy(text, (*file)->getBufferIdentifier());
+  return std::move(*file);
+}
+
+mlir::OwningOpRef<mlir::ModuleOp>
+quantir::readModule(StringRef path, const std::shared_ptr<SourceMgr> &sources,
+                    mlir::MLIRContext *context) {
+  Expected<std::unique_ptr<MemoryBuffer>> file = readSource(path);
   if (!file) {
-    mlir::emitError(mlir::UnknownLoc::get(context))
-        << "cannot read '" << path << "': " << file.getError().message();
+    mlir::emitError(mlir::UnknownLoc::get(context), toString(file.takeError()));
     return nullptr;
   }
-  if (StringRef text = (*file)->getBuffer(); text.consume_front("\xEF\xBB\xBF"))
-    *file =
-        MemoryBuffer::getMemBufferCopy(text, (*file)->getBufferIdentifier());
   sources->AddNewSourceBuffer(std::move(*file), SMLoc());
   return mlir::parseSourceFile<mlir::ModuleOp>(sources, context);
 }

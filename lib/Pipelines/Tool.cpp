@@ -58,8 +58,8 @@ Error Tool::checkOutput(StringRef path) const {
   return Error::success();
 }
 
-/// Turns what would end the process with a signal into exit status 1.
-static void installFailureHandlers() {
+void quantir::installFailureHandlers() {
+  setBugReportMsg("This is a bug in QuantIR, or the input is corrupt.\n");
   install_fatal_error_handler([](void *, const char *reason, bool) {
     WithColor::error() << "internal error: " << reason << "\n";
     sys::RunInterruptHandlers();
@@ -75,7 +75,7 @@ static void installFailureHandlers() {
   std::signal(SIGXFSZ, SIG_IGN);
 }
 
-static int report(Error error) {
+int quantir::report(Error error) {
   outs().flush();
   if (outs().has_error()) {
     error = joinErrors(std::move(error),
@@ -95,7 +95,6 @@ static int report(Error error) {
 int Tool::run(int argc, char **argv,
               function_ref<Error(mlir::ModuleOp, CompileOptions)> body) {
   InitLLVM process(argc, argv, /*InstallPipeSignalExitHandler=*/false);
-  setBugReportMsg("This is a bug in QuantIR, or the input is corrupt.\n");
   installFailureHandlers();
   errs().tie(&outs());
   registerVersionPrinter();
@@ -104,6 +103,9 @@ int Tool::run(int argc, char **argv,
     return 1;
   if (Expected<const Chip &> chip = lookupChip(target); !chip)
     return report(chip.takeError());
+  if (recipe.getNumOccurrences() != 0 && recipe.empty())
+    return report(
+        createStringError("--recipe is empty, but must name a recipe"));
 
   mlir::DialectRegistry registry;
   registerEverything(registry);

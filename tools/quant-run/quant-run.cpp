@@ -33,20 +33,25 @@ int main(int argc, char **argv) {
                       cl::desc("Compare each kernel with the reference"));
   cl::opt<bool> benchmark("benchmark", ours, cl::desc("Time the function"));
 
-  return tool.run(argc, argv, [&](mlir::ModuleOp module, CompileOptions flags) {
-    for (const std::string &path : outputs)
-      if (Error error = tool.checkOutput(path))
-        return error;
-    return runModule(module,
-                     {.compile = std::move(flags),
-                      .entry = entry,
-                      .simulate = simulate,
-                      .inputs = to_vector(inputs),
-                      .seed = seed,
-                      .dims = to_vector(dims),
-                      .outputs = to_vector(outputs),
-                      .check = check,
-                      .benchmark = benchmark},
-                     outs());
-  });
+  return tool.run(
+      argc, argv, [&](mlir::ModuleOp module, CompileOptions flags) -> Error {
+        for (StringRef path : outputs) {
+          if (path.contains(".safetensors:") || path.ends_with(".safetensors"))
+            return createStringError("cannot write '" + path +
+                                     "': results are written as .npy files");
+          if (Error error = tool.checkOutput(path))
+            return error;
+        }
+        return runModule(module,
+                         {.compile = std::move(flags),
+                          .entry = entry,
+                          .simulate = simulate,
+                          .inputs = to_vector(inputs),
+                          .seed = seed,
+                          .dims = to_vector(dims),
+                          .outputs = to_vector(outputs),
+                          .check = check,
+                          .benchmark = benchmark},
+                         outs());
+      });
 }

@@ -14,8 +14,11 @@
 
 namespace quantir {
 
-/// Reads text or bytecode from `path`, or from standard input for "-". Null
-/// after a diagnostic.
+/// Reads `path`, or standard input for "-", without any byte-order mark.
+llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
+readSource(llvm::StringRef path);
+
+/// Parses that as text or bytecode. Null after a diagnostic.
 mlir::OwningOpRef<mlir::ModuleOp>
 readModule(llvm::StringRef path,
            const std::shared_ptr<llvm::SourceMgr> &sources,

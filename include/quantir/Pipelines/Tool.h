@@ -24,6 +24,12 @@ public:
   }
 };
 
+/// Turns what would end the process with a signal into exit status 1.
+void installFailureHandlers();
+
+/// Prints `error`, and any failure of standard output. Returns the exit status.
+int report(llvm::Error error);
+
 /// The flags and the `main` of a tool that compiles one file.
 class Tool {
 public:
