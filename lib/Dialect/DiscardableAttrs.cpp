@@ -46,6 +46,13 @@ static LogicalResult verifyKernel(Operation *op, NamedAttribute attribute) {
   return wrongValue(op, attribute) << "a kernel's name";
 }
 
+static LogicalResult verifyTarget(Operation *op, NamedAttribute attribute) {
+  auto name = dyn_cast<StringAttr>(attribute.getValue());
+  if (name && !name.empty())
+    return success();
+  return wrongValue(op, attribute) << "a chip's name";
+}
+
 static LogicalResult verifyHalf(Operation *op, NamedAttribute attribute) {
   auto symbol = dyn_cast<FlatSymbolRefAttr>(attribute.getValue());
   if (symbol &&
@@ -74,6 +81,7 @@ constexpr KnownAttribute kKnownAttributes[] = {
     {kKernelAttrName, kOnOp, verifyKernel},
     {kPrepareAttrName, kOnFunction, verifyHalf},
     {kRunAttrName, kOnFunction, verifyHalf},
+    {kTargetAttrName, kOnFunction, verifyTarget},
 };
 
 static LogicalResult verifyAt(StringRef place, Operation *op,

@@ -7,6 +7,7 @@
 #include "quantir/Execution/Run.h"
 #include "Report.h"
 #include "mlir/Transforms/Passes.h"
+#include "quantir/Dialect/Dialect.h"
 #include "quantir/Execution/Arguments.h"
 #include "quantir/Pipelines/Files.h"
 #include "quantir/Pipelines/Tool.h"
@@ -112,6 +113,11 @@ private:
 Error Runner::compile() {
   if (Error error = selectEntry(module, options.entry))
     return error;
+  auto isGenerated = [](FuncOp f) { return f->hasAttr(kTargetAttrName); };
+  if (options.check && any_of(module.getOps<FuncOp>(), isGenerated))
+    return createStringError("--check has no reference for kernels that are "
+                             "already generated; give it the module before "
+                             "lowering");
   if (options.check && !options.compile.recipe.empty())
     original = module.clone();
   if (failed(lowerToPrimitives(module, options.compile)))

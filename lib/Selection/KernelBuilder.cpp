@@ -76,6 +76,7 @@ SmallVector<Value> KernelBuilder::step(StringRef name, ArrayRef<Value> inputs,
     auto function = func::FuncOp::create(getLoc(), symbol, type);
     function.setPrivate();
     function.setNoInline(true);
+    function->setAttr(kTargetAttrName, getStringAttr(chip.name));
     callee = FlatSymbolRefAttr::get(symbols.insert(function));
 
     Block *entry = function.addEntryBlock();

@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/Remarks.h"
 #include "quantir/Dialect/Ops.h"
 #include "quantir/Passes.h"
@@ -54,6 +55,20 @@ static Error unknownKernel(const KernelRegistry &registry, StringRef name,
       (names.empty() ? "none" : llvm::join(names, ", ")));
 }
 
+/// Code that an earlier lowering generated suits only the chip it was made for.
+static LogicalResult checkGeneratedFor(const Chip &chip, ModuleOp module) {
+  WalkResult result = module.walk([&](func::FuncOp function) -> WalkResult {
+    auto target = function->getAttrOfType<StringAttr>(kTargetAttrName);
+    if (!target || target == chip.name)
+      return WalkResult::advance();
+    return emitError(function.getLoc())
+           << "@" << function.getName() << " was generated for "
+           << target.getValue() << ", but the target is " << chip.name
+           << "; name that target, or start from the module before lowering";
+  });
+  return failure(result.wasInterrupted());
+}
+
 namespace {
 class SelectKernels
     : public quantir::impl::SelectKernelsPassBase<SelectKernels> {
@@ -71,7 +86,7 @@ public:
       emitError(module.getLoc(), llvm::toString(std::move(error)));
       return signalPassFailure();
     }
-    if (failed(decompose(module)))
+    if (failed(checkGeneratedFor(*chip, module)) || failed(decompose(module)))
       return signalPassFailure();
     // These two take the primitives as they are.
     if (chip->family == Family::Reference || chip->family == Family::Linalg)

@@ -1,6 +1,6 @@
 // RUN: quant-opt %s --split-input-file --verify-diagnostics
 
-// expected-error @below {{unknown attribute 'quantir.weights'; expected one of quantir.weight, quantir.recipe, quantir.kernel, quantir.prepare, quantir.run}}
+// expected-error @below {{unknown attribute 'quantir.weights'; expected one of quantir.weight, quantir.recipe, quantir.kernel, quantir.prepare, quantir.run, quantir.target}}
 func.func private @f(tensor<4xf32> {quantir.weights})
 
 // -----
@@ -78,3 +78,8 @@ func.func @f() {
 
 // expected-error @below {{'quantir.prepare' is @g, but must be the symbol of a function}}
 func.func private @f() attributes {quantir.prepare = @g}
+
+// -----
+
+// expected-error @below {{'quantir.target' is 80 : i64, but must be a chip's name}}
+func.func private @f() attributes {quantir.target = 80}

@@ -80,6 +80,7 @@ def QuantIR_Dialect : Dialect {
     | `quantir.weight` | a function argument | None. The argument keeps its value between calls. |
     | `quantir.recipe` | a product | A recipe, a recipe's name, or the symbol of a `quant.recipe`. It overrides the recipe being applied. |
     | `quantir.kernel` | a primitive | The name of the kernel that runs it. |
+    | `quantir.target` | a generated function | The name of the chip that it was made for. Lowering it for another is an error. |
     | `quantir.prepare`, `quantir.run` | a function whose weights were hoisted | The symbols of its two halves. |
   }];
   let cppNamespace = "::quantir";

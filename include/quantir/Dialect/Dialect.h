@@ -24,6 +24,8 @@ constexpr llvm::StringLiteral kWeightAttrName = "quantir.weight";
 constexpr llvm::StringLiteral kRecipeAttrName = "quantir.recipe";
 /// The name of the kernel chosen for a primitive.
 constexpr llvm::StringLiteral kKernelAttrName = "quantir.kernel";
+/// On a generated function: the name of the chip that it was made for.
+constexpr llvm::StringLiteral kTargetAttrName = "quantir.target";
 /// On a function whose weights were hoisted: the symbols of its two halves.
 constexpr llvm::StringLiteral kPrepareAttrName = "quantir.prepare";
 constexpr llvm::StringLiteral kRunAttrName = "quantir.run";
