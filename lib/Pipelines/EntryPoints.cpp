@@ -54,6 +54,9 @@ private:
   LogicalResult emitBody(StringRef suffix, Keep ofPrepare, Keep ofRun);
   Expr callBody(StringRef suffix, Expr last);
   Plan callPlan();
+  Exprs getWeightDims();
+  int64_t getHeaderRoom();
+  Expr findContents(Expr prepared, Expr bytes);
   void checkPointer(Expr address, Expr bytes);
   void takeTensors(ArrayRef<Expr> &pointers, bool weights);
   Expr makeQueue(Expr stream);
@@ -136,6 +139,49 @@ Expr EntryEmitter::callBody(StringRef suffix, Expr last) {
                     .getResult(0));
 }
 
+// In host memory a prepared block starts with a header of words: the offset of
+// its contents, so that a copy at another alignment works, then its size and
+// the weights' dynamic dimensions. Padding gives many shapes the same size.
+
+Exprs EntryEmitter::getWeightDims() {
+  Exprs found;
+  ArrayRef<Expr> dims = frame.dims;
+  for (const EntryPoint::Argument &argument : entry.arguments) {
+    size_t count = argument.type.getNumDynamicDims();
+    if (argument.isWeight)
+      llvm::append_range(found, dims.take_front(count));
+    dims = dims.drop_front(count);
+  }
+  return found;
+}
+
+/// The most bytes that can stand in front of a prepared block's contents.
+int64_t EntryEmitter::getHeaderRoom() {
+  return kBufferAlignment +
+         llvm::alignTo(getWeightDims().size() * kWord, kPointerAlignment);
+}
+
+/// Returns unless the header is the one that F_prepare writes for these sizes.
+Expr EntryEmitter::findContents(Expr prepared, Expr bytes) {
+  Exprs found = e.choose(
+      eq(bytes, 0), [&] { return Exprs{e.i64(kBufferAlignment)}; },
+      [&] {
+        Exprs words = getWeightDims();
+        words.insert(words.begin(), bytes);
+        Expr offset = e.load(e.getI64Type(), prepared);
+        Expr address = prepared;
+        for (Expr word : words) {
+          address = address + kWord;
+          offset = select(eq(e.load(e.getI64Type(), address), word), offset,
+                          e.i64(0));
+        }
+        return Exprs{offset};
+      });
+  Expr offset = found.front();
+  require(e, (offset > 0) & (offset <= getHeaderRoom()), Status::NotPrepared);
+  return prepared + offset;
+}
+
 EntryEmitter::Plan EntryEmitter::callPlan() {
   Plan plan;
   plan.resultSizes.resize(entry.getNumResultSizes());
@@ -146,8 +192,11 @@ EntryEmitter::Plan EntryEmitter::callPlan() {
     report = report + kWord;
   }
   // Room to round up the start, and for the header of a prepared block.
-  for (Expr &bytes : plan.bytes)
-    bytes = select(eq(bytes, 0), bytes, bytes + kBufferAlignment);
+  PerArena<int64_t> room;
+  room.fill(kBufferAlignment);
+  room[Arena::Prepared] = getHeaderRoom();
+  for (auto [bytes, extra] : llvm::zip_equal(plan.bytes, room))
+    bytes = select(eq(bytes, 0), bytes, bytes + extra);
   return plan;
 }
 
@@ -219,9 +268,6 @@ void EntryEmitter::emitResultShape() {
   finish(e.i32(0));
 }
 
-// In host memory a prepared block starts with two words: the offset of its
-// contents, so that a copy at another alignment works, and its size.
-
 void EntryEmitter::emitPrepare() {
   size_t numWeights = llvm::count_if(
       entry.arguments, [](auto &argument) { return argument.isWeight; });
@@ -238,7 +284,9 @@ void EntryEmitter::emitPrepare() {
                                   {queue, scratchBytes})
                        : emitCall(e, "malloc", pointer, {scratchBytes});
   require(e, ne(asInteger(scratch), 0), Status::OutOfMemory);
-  Expr contents = alignUp(isGPU ? prepared : prepared + 2 * kWord);
+  Exprs dims = getWeightDims();
+  Expr contents =
+      alignUp(isGPU ? prepared : prepared + (2 + std::ssize(dims)) * kWord);
   frame.arenas[Arena::Prepared] = contents;
   frame.arenas[Arena::Scratch] = alignUp(scratch);
   Expr status = callBody(".fill", queue);
@@ -250,8 +298,10 @@ void EntryEmitter::emitPrepare() {
 
   if (!isGPU) {
     e.when(ne(preparedBytes, 0), [&] {
-      e.store(asInteger(contents) - asInteger(prepared), prepared);
-      e.store(preparedBytes, prepared + kWord);
+      Exprs header = {asInteger(contents) - asInteger(prepared), preparedBytes};
+      header.append(dims);
+      for (auto [index, word] : llvm::enumerate(header))
+        e.store(word, prepared + static_cast<int64_t>(index) * kWord);
     });
     // Starts the threads now, so that F never allocates.
     emitCall(e, "quantirThreadCount", e.getI64Type(), {});
@@ -277,22 +327,8 @@ void EntryEmitter::emitRun() {
   checkPointer(prepared, preparedBytes);
   checkPointer(pointers[1], plan.bytes[Arena::Workspace]);
   frame.arenas[Arena::Workspace] = alignUp(pointers[1]);
-  frame.arenas[Arena::Prepared] = alignUp(prepared);
-
-  if (!isGPU) {
-    Exprs header = e.choose(
-        eq(preparedBytes, 0),
-        [&] { return Exprs{e.i64(kBufferAlignment), e.i64(0)}; },
-        [&] {
-          return Exprs{e.load(e.getI64Type(), prepared),
-                       e.load(e.getI64Type(), prepared + kWord)};
-        });
-    require(e,
-            (header[0] > 0) & (header[0] <= kBufferAlignment) &
-                eq(header[1], preparedBytes),
-            Status::NotPrepared);
-    frame.arenas[Arena::Prepared] = prepared + header[0];
-  }
+  frame.arenas[Arena::Prepared] =
+      isGPU ? alignUp(prepared) : findContents(prepared, preparedBytes);
   Expr queue = makeQueue(pointers[2]);
   finishWork(callBody(".compute", queue), queue);
   finish(e.i32(0));

@@ -27,10 +27,12 @@ class Function:
         self.library, self.name = library, name
         self.dims = [ctypes.c_int64(size) for size in dims]
 
-    def invoke(self, suffix, *arrays):
+    def status(self, suffix, *arrays):
         pointers = [ctypes.c_void_p(array.ctypes.data) for array in arrays]
-        status = self.library[self.name + suffix](*self.dims, *pointers, None)
-        assert status == 0
+        return self.library[self.name + suffix](*self.dims, *pointers, None)
+
+    def invoke(self, suffix, *arrays):
+        assert self.status(suffix, *arrays) == 0
 
     def size(self, block):
         answer = np.zeros(1, np.uint64)
@@ -181,3 +183,29 @@ def test_half_floats_need_no_other_library(build, name, dtype):
     np.testing.assert_array_equal(total, x * y.astype(dtype) + x)
     expected = np.array([math.erf(value) for value in x], np.float32)
     np.testing.assert_array_equal(erf, expected.astype(dtype))
+
+
+def test_a_prepared_block_knows_the_sizes_of_its_weights(build):
+    # With eight sizes, the header is longer than the contents' alignment.
+    type_ = f"tensor<{'?x' * 8}i32>"
+    library = build(f"""
+      func.func @f(%x: tensor<?xi32>, %w: {type_} {{quantir.weight}}) -> {type_} {{
+        %y = arith.addi %w, %w : {type_}
+        return %y : {type_}
+      }}""")
+    shape = (2, 1, 1, 1, 1, 1, 4, 6)
+    weight = aligned(np.arange(48, dtype=np.int32))
+    filler = Function(library, "f", 1, *shape)
+    size = filler.size("prepared")
+    block = aligned(np.full(size + 64, 0xA5, np.uint8))
+    filler.invoke("_prepare", weight, block)
+    assert (block[size:] == 0xA5).all()
+
+    x, y, workspace = (aligned(np.zeros(n, np.int32)) for n in (3, 48, 1024))
+    for other in [(1, 2, *shape[2:]), (*shape[:6], 6, 4), (*shape[:7], 5)]:
+        function = Function(library, "f", 1, *other)
+        assert function.size("prepared") == size
+        assert function.status("", x, y, block, workspace) == 5
+    assert not y.any()
+    Function(library, "f", 3, *shape).invoke("", x, y, block, workspace)
+    np.testing.assert_array_equal(y, 2 * weight)
