@@ -25,3 +25,15 @@ func.func @fault(%table: tensor<?xf32>) -> tensor<3xf32> {
   } : tensor<3xf32>
   return %y : tensor<3xf32>
 }
+
+// RUN: not quant-run %s --entry=bound --target=sm_80 --simulate 2>&1 \
+// RUN:   | FileCheck %s --check-prefix=BOUND
+// BOUND: error: 'memref.load' op would touch the memory of sm_80 from the host
+func.func @bound(%x: tensor<4xf32>, %n: index) -> tensor<4xf32> {
+  %c1 = arith.constant 1 : index
+  %y = scf.for %i = %c1 to %n step %c1 iter_args(%in = %x) -> tensor<4xf32> {
+    %twice = arith.addf %in, %in : tensor<4xf32>
+    scf.yield %twice : tensor<4xf32>
+  }
+  return %y : tensor<4xf32>
+}

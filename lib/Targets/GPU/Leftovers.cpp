@@ -16,6 +16,7 @@
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/RegionUtils.h"
 #include "quantir/Targets/DeviceCode.h"
@@ -30,10 +31,14 @@ static bool canPassToDevice(Value value) {
          matchPattern(value, m_Constant());
 }
 
-static LogicalResult verifyConvertible(linalg::LinalgOp op) {
+static SetVector<Value> getUsedValues(Operation *op) {
   SetVector<Value> used(op->operand_begin(), op->operand_end());
   getUsedValuesDefinedAbove(op->getRegions(), used);
-  for (Value value : used)
+  return used;
+}
+
+static LogicalResult verifyConvertible(linalg::LinalgOp op) {
+  for (Value value : getUsedValues(op))
     if (!canPassToDevice(value))
       return op.emitOpError()
              << "uses a value of type " << value.getType()
@@ -58,6 +63,46 @@ static bool isIndependent(linalg::LinalgOp op, unsigned loop) {
          });
 }
 
+/// Nothing writes a function's arguments, so such a load can be repeated later.
+static bool isArgumentLoad(Operation *op) {
+  auto load = dyn_cast<memref::LoadOp>(op);
+  auto argument = load ? dyn_cast<BlockArgument>(load.getMemRef()) : nullptr;
+  return argument && isa<func::FuncOp>(argument.getOwner()->getParentOp());
+}
+
+namespace {
+/// The loads of arguments that an op depends on, and the scalar arithmetic on
+/// them. The arguments are on the device, so each thread repeats these ops.
+class DeviceScalars {
+public:
+  explicit DeviceScalars(Operation *user) {
+    for (Value value : getUsedValues(user))
+      visit(value);
+  }
+
+  /// Each comes before its users.
+  ArrayRef<Operation *> getOps() const { return ops.getArrayRef(); }
+
+private:
+  bool visit(Value value) {
+    Operation *op = value.getDefiningOp();
+    if (!op || !value.getType().isIntOrIndexOrFloat())
+      return false;
+    if (!visited.insert(op).second)
+      return ops.contains(op);
+    bool isOnDevice = isArgumentLoad(op);
+    if (!isOnDevice && (op->getNumRegions() != 0 || !isMemoryEffectFree(op)))
+      return false;
+    for (Value operand : op->getOperands())
+      isOnDevice |= visit(operand);
+    return isOnDevice && ops.insert(op);
+  }
+
+  SetVector<Operation *> ops;
+  DenseSet<Operation *> visited;
+};
+} // namespace
+
 /// Emits the op as a loop nest in which each independent loop runs only this
 /// thread's iteration.
 static void convertToKernel(linalg::LinalgOp op, SymbolTable &symbols,
@@ -71,6 +116,7 @@ static void convertToKernel(linalg::LinalgOp op, SymbolTable &symbols,
       count = count * extents.back().second;
     }
 
+  DeviceScalars scalars(op);
   device::Launcher launcher(e, symbols, chip, op->getDialect()->getNamespace());
   launcher.forEach(op->getName().stripDialect(), count, [&](Expr rest) {
     SmallVector<std::tuple<unsigned, Value, Value>> bounds;
@@ -79,7 +125,10 @@ static void convertToKernel(linalg::LinalgOp op, SymbolTable &symbols,
       bounds.emplace_back(loop, e.index(index), e.index(index + 1));
       rest = rest / extent;
     }
-    auto copy = cast<linalg::LinalgOp>(e.clone(*op));
+    IRMapping mapping;
+    for (Operation *scalar : scalars.getOps())
+      e.clone(*scalar, mapping);
+    auto copy = cast<linalg::LinalgOp>(e.clone(*op, mapping));
     IRRewriter rewriter(copy);
     FailureOr<linalg::LinalgLoops> loops =
         linalg::linalgOpToLoops(rewriter, copy);
@@ -92,6 +141,9 @@ static void convertToKernel(linalg::LinalgOp op, SymbolTable &symbols,
     copy.erase();
   });
   op.erase();
+  for (Operation *scalar : llvm::reverse(scalars.getOps()))
+    if (scalar->use_empty())
+      scalar->erase();
 }
 
 static bool touchesMemRef(Operation *op) {
@@ -101,6 +153,20 @@ static bool touchesMemRef(Operation *op) {
     return false;
   return interface.hasEffect<MemoryEffects::Read>() ||
          interface.hasEffect<MemoryEffects::Write>();
+}
+
+static LogicalResult verifyHostKeepsOut(ModuleOp module, const Chip &chip) {
+  auto visit = [&](Operation *op) -> WalkResult {
+    if (isa_and_present<gpu::GPUDialect>(op->getDialect()))
+      return WalkResult::skip();
+    if (!touchesMemRef(op))
+      return WalkResult::advance();
+    return op->emitOpError()
+           << "would touch the memory of " << chip.name
+           << " from the host; only structured linalg ops and copies become "
+              "kernels";
+  };
+  return failure(module.walk<WalkOrder::PreOrder>(visit).wasInterrupted());
 }
 
 LogicalResult quantir::convertLeftoversToKernels(ModuleOp module,
@@ -127,11 +193,6 @@ LogicalResult quantir::convertLeftoversToKernels(ModuleOp module,
       return failed(verifyConvertible(structured)) ? WalkResult::interrupt()
                                                    : WalkResult::skip();
     }
-    if (touchesMemRef(op))
-      return op->emitOpError()
-             << "would touch the memory of " << chip.name
-             << " from the host; only structured linalg ops and copies become "
-                "kernels";
     return WalkResult::advance();
   };
   if (module.walk<WalkOrder::PreOrder>(visit).wasInterrupted())
@@ -140,5 +201,5 @@ LogicalResult quantir::convertLeftoversToKernels(ModuleOp module,
   SymbolTable symbols(module);
   for (linalg::LinalgOp op : leftovers)
     convertToKernel(op, symbols, chip);
-  return success();
+  return verifyHostKeepsOut(module, chip);
 }

@@ -80,3 +80,24 @@ def test_math_needs_no_device_library(simulate, rng):
         for y, function in zip(results, expected.values(), strict=True):
             exact = function(x.astype(np.float64), n)
             assert y == pytest.approx(exact, rel=1e-5, nan_ok=True)
+
+
+def test_kernels_load_scalar_arguments(simulate, rng):
+    type_ = "tensor<70xf32>"
+    source = f"""
+      func.func @scalars(%x: {type_}, %s: f32, %n: i32) -> ({type_}, {type_}) {{
+        %float = arith.sitofp %n : i32 to f32
+        %sum = arith.addf %s, %float : f32
+        %splat = tensor.splat %sum : {type_}
+        %y = linalg.map ins(%x : {type_}) outs(%splat : {type_}) (%a: f32, %b: f32) {{
+          %product = arith.mulf %a, %s : f32
+          linalg.yield %product : f32
+        }}
+        %z = arith.addf %y, %splat : {type_}
+        %filled = linalg.fill ins(%s : f32) outs(%x : {type_}) -> {type_}
+        return %z, %filled : {type_}, {type_}
+      }}"""
+    x = rng.integers(-9, 9, 70).astype(np.float32)
+    z, filled = simulate(source, [x, np.array(2.5, "f4"), np.array(-7, "i4")], 2)
+    np.testing.assert_array_equal(z, x * 2.5 - 4.5)
+    np.testing.assert_array_equal(filled, np.full(70, 2.5))
