@@ -4,5 +4,5 @@ quantir_add_library(QuantIRTransforms
           StoredArguments.cpp TensorBuilder.cpp Weights.cpp
   LINK QuantIRDialect
   MLIR MLIRAnalysis MLIRArithDialect MLIRArithUtils MLIRControlFlowDialect
-       MLIRFuncDialect MLIRLinalgDialect MLIRPass MLIRQuantDialect
-       MLIRSCFDialect MLIRTensorDialect MLIRTransformUtils)
+       MLIRFuncDialect MLIRLinalgDialect MLIRMathDialect MLIRPass
+       MLIRQuantDialect MLIRSCFDialect MLIRTensorDialect MLIRTransformUtils)

@@ -7,6 +7,7 @@
 #include "Contraction.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "quantir/Dialect/Layout.h"
@@ -18,10 +19,6 @@ using linalg::LinalgOp;
 
 /// Marks a dimension of size 1 that a broadcast stretches.
 static constexpr unsigned kNoLoop = ~0U;
-
-bool quantir::isContraction(LinalgOp op) {
-  return linalg::isaContractionOpInterface(op) && op.getNumReductionLoops() > 0;
-}
 
 Loops quantir::getLoops(LinalgOp op, unsigned index) {
   AffineMap map = op.getMatchingIndexingMap(&op->getOpOperand(index));
@@ -40,25 +37,45 @@ static Value skipCasts(Value value) {
   return value;
 }
 
+static Value skipFloatCasts(Value value) {
+  return skipCasts<arith::ExtFOp, arith::TruncFOp>(value);
+}
+
+static Value getYielded(Block &body) {
+  return skipFloatCasts(body.getTerminator()->getOperand(0));
+}
+
+bool quantir::isContraction(LinalgOp op) {
+  if (op.getNumReductionLoops() == 0)
+    return false;
+  // Upstream knows a multiplication and an addition only as two ops.
+  return linalg::isaContractionOpInterface(op) ||
+         (op.getNumDpsInputs() == 2 && op.getNumDpsInits() == 1 &&
+          op.hasOnlyProjectedPermutations() &&
+          getYielded(*op.getBlock()).getDefiningOp<math::FmaOp>());
+}
+
 /// Upstream lets any unary op into a contraction's body; we allow float casts.
 static bool onlyMultipliesAndAdds(Block &body) {
-  auto source = skipCasts<arith::ExtFOp, arith::TruncFOp>;
-  auto sum = source(body.getTerminator()->getOperand(0))
-                 .getDefiningOp<arith::AddFOp>();
+  auto usesArguments = [&](Value lhs, Value rhs, Value accumulator) {
+    std::array factors = {skipFloatCasts(lhs), skipFloatCasts(rhs)};
+    return llvm::is_contained(factors, body.getArgument(0)) &&
+           llvm::is_contained(factors, body.getArgument(1)) &&
+           skipFloatCasts(accumulator) == body.getArgument(2);
+  };
+  if (auto fused = getYielded(body).getDefiningOp<math::FmaOp>())
+    return usesArguments(fused.getA(), fused.getB(), fused.getC());
+
+  auto sum = getYielded(body).getDefiningOp<arith::AddFOp>();
   if (!sum)
     return false;
-  Value term = source(sum.getLhs());
-  Value accumulator = source(sum.getRhs());
+  Value term = skipFloatCasts(sum.getLhs());
+  Value accumulator = skipFloatCasts(sum.getRhs());
   if (term == body.getArgument(2))
     std::swap(term, accumulator);
   auto product = term.getDefiningOp<arith::MulFOp>();
-  return product && accumulator == body.getArgument(2) &&
-         llvm::is_contained(
-             {source(product.getLhs()), source(product.getRhs())},
-             body.getArgument(0)) &&
-         llvm::is_contained(
-             {source(product.getLhs()), source(product.getRhs())},
-             body.getArgument(1));
+  return product &&
+         usesArguments(product.getLhs(), product.getRhs(), accumulator);
 }
 
 std::string quantir::findObstacle(LinalgOp op) {
