@@ -23,8 +23,6 @@ constexpr StringLiteral kEntryName = "quantir.entry";
 constexpr StringLiteral kPackedSuffix = ".packed";
 
 Error quantir::checkRunnable(const Chip &chip, bool simulate) {
-  if (chip.family == Family::Ascend)
-    return createStringError(chip.name + " cannot be run or simulated yet");
   if (chip.isGPU() && !simulate)
     return createStringError("no " + chip.name +
                              " device is available; add --simulate to run its "

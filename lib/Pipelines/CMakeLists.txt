@@ -26,6 +26,7 @@ quantir_add_library(QuantIRPipelines
     Registration.cpp
     Statuses.cpp
     Tool.cpp
+    Tosa.cpp
   LINK
     QuantIRAMD
     QuantIRCodegen

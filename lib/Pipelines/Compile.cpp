@@ -88,8 +88,23 @@ std::string quantir::describeLocation(Location location) {
   return parts.empty() ? "<unknown>" : llvm::join(parts, ": ");
 }
 
+static llvm::Error checkHasBackEnd(StringRef target) {
+  llvm::Expected<const Chip &> chip = lookupChip(target);
+  if (!chip)
+    return chip.takeError();
+  if (chip->family == Family::Ascend)
+    return llvm::createStringError(
+        chip->name + " has no back end yet, so nothing compiles for it");
+  return llvm::Error::success();
+}
+
 LogicalResult quantir::lowerToPrimitives(ModuleOp module,
                                          const CompileOptions &options) {
+  if (llvm::Error error = checkHasBackEnd(options.lower.target))
+    return emitError(UnknownLoc::get(module.getContext()),
+                     llvm::toString(std::move(error)));
+  if (failed(lowerTosa(module)))
+    return failure();
   if (failed(runPasses(module, [&](OpPassManager &passes) {
         passes.addPass(createApplyRecipePass({options.recipe, options.ignore}));
       })))

@@ -28,6 +28,9 @@ runPasses(mlir::Operation *op,
 /// Resolves the sizes of intermediate values, canonicalizes and merges.
 void addCleanupPasses(mlir::OpPassManager &passes);
 
+/// Turns TOSA ops into linalg, tensor, arith and scf ops.
+mlir::LogicalResult lowerTosa(mlir::ModuleOp module);
+
 /// Checks the entry functions, gives them tensor signatures and inlines what
 /// they call.
 mlir::LogicalResult normalizeEntries(mlir::ModuleOp module);

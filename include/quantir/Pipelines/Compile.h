@@ -84,8 +84,8 @@ std::string describeLocation(mlir::Location location);
 /// The functions that become entry points.
 llvm::SmallVector<mlir::func::FuncOp> getEntryFunctions(mlir::ModuleOp module);
 
-/// Applies the recipe, inlines calls, asserts what dynamic shapes must obey,
-/// and decomposes the layers. Each primitive then names its kernel.
+/// Lowers TOSA, applies the recipe, inlines calls, asserts what dynamic shapes
+/// must obey, and decomposes the layers. Each primitive then names its kernel.
 mlir::LogicalResult lowerToPrimitives(mlir::ModuleOp module,
                                       const CompileOptions &options);
 
