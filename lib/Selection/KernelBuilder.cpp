@@ -27,8 +27,8 @@ KernelBuilder::KernelBuilder(ModuleOp module, const Chip &chip)
     : ImplicitLocOpBuilder(module.getLoc(), module.getContext()), chip(chip),
       symbols(module) {}
 
-void KernelBuilder::begin(Operation *primitive, StringRef name) {
-  op = primitive;
+void KernelBuilder::begin(Operation *op, StringRef name) {
+  this->op = op;
   kernelName = name;
   setInsertionPoint(op);
   setLoc(op->getLoc());
