@@ -89,6 +89,16 @@ def test_integer_products(check, rng, kernel):
     check(program, kernel.split(".")[0], f"--kernel=cpu.{kernel}")
 
 
+@pytest.mark.parametrize("lhs", ELEMENTS)
+def test_every_pair_on_the_kernel_that_is_chosen(check, rng, lhs):
+    program = Program()
+    for rhs in ELEMENTS:
+        add_random_product(
+            program, rng, random_format(rng, lhs), random_format(rng, rhs)
+        )
+    check(program, list(UNITS)[-1])
+
+
 @pytest.mark.parametrize("unit", UNITS)
 def test_casts_take_every_element(check, rng, unit):
     program = Program()
