@@ -45,8 +45,8 @@ public:
   /// The module's symbols, for device code that a step adds.
   mlir::SymbolTable &getSymbols() { return symbols; }
 
-  /// Starts on `primitive`, which the kernel `name` implements.
-  void begin(mlir::Operation *primitive, llvm::StringRef name);
+  /// Starts on `op`, which the kernel `name` implements.
+  void begin(mlir::Operation *op, llvm::StringRef name);
 
   /// Emits a `quantir.kernel` that reads `inputs` (tensors and indices; nulls
   /// are skipped) and fills `outputs`, and returns its results. `body` emits
