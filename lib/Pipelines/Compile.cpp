@@ -146,14 +146,12 @@ static LogicalResult generateAndHoist(ModuleOp module, const Chip &chip) {
   auto generate = [&](OpPassManager &passes) {
     buildGenerationPipeline(passes, chip);
   };
-  bool hasKernels =
-      chip.family != Family::Reference && chip.family != Family::Linalg;
-  if (!hasKernels && failed(runPasses(module, generate)))
+  if (!chip.usesKernels() && failed(runPasses(module, generate)))
     return failure();
   // Ahead of hoisting, so that a weight is transposed only once.
   if (!chip.isGPU())
     llvm::for_each(getEntryFunctions(module), alignProductOperands);
-  if (hasKernels)
+  if (chip.usesKernels())
     return runPasses(module, generate);
   return runPasses(module, [](OpPassManager &passes) {
     addCleanupPasses(passes);

@@ -88,8 +88,7 @@ public:
     }
     if (failed(checkGeneratedFor(*chip, module)) || failed(decompose(module)))
       return signalPassFailure();
-    // These two take the primitives as they are.
-    if (chip->family == Family::Reference || chip->family == Family::Linalg)
+    if (!chip->usesKernels())
       return;
     module.walk([&](Operation *op) {
       if (isPrimitive(op) && failed(choose(op)))
@@ -131,7 +130,7 @@ Error SelectKernels::readOptions() {
       return llvm::createStringError("kernels " + first->name + " and " + name +
                                      " both implement " + kernel->op +
                                      "; name one");
-    if (chip->family == Family::Reference || chip->family == Family::Linalg)
+    if (!chip->usesKernels())
       return llvm::createStringError("kernel " + name + " was asked for, but " +
                                      chip->name + " uses no kernels");
   }

@@ -30,6 +30,10 @@ struct Chip {
   unsigned sharedBytes = 0;
 
   bool isGPU() const { return waveSize != 0; }
+  /// False for the two targets that take the primitives as they are.
+  bool usesKernels() const {
+    return family != Family::Reference && family != Family::Linalg;
+  }
   /// Whether `features` turns `feature` on.
   bool has(llvm::StringRef feature) const;
   /// Whether this machine's processor can run the chip's code.

@@ -67,6 +67,6 @@ void Matrix::storeFloats(Expr values, Expr row, Expr column, Expr count) const {
 }
 
 Expr cpu::loadScalar(Emitter &e, const StepArguments &arguments, Value tensor) {
-  return tensor ? e.load(e.floatType(), e.address(arguments.lookup(tensor)))
-                : Expr();
+  return loadNumber(e, Element::F32, e.address(arguments.lookup(tensor)),
+                    e.i64(0));
 }
