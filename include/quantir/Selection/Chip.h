@@ -28,6 +28,8 @@ struct Chip {
   unsigned waveSize = 0;
   /// The most shared memory that one workgroup can have.
   unsigned sharedBytes = 0;
+  /// The multiprocessors of its best-known card, which work is split for.
+  unsigned processors = 0;
 
   bool isGPU() const { return waveSize != 0; }
   /// False for the two targets that take the primitives as they are.

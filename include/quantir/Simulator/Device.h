@@ -12,6 +12,7 @@
 
 #include <array>
 #include <memory>
+#include <vector>
 
 namespace quantir::sim {
 
@@ -22,6 +23,23 @@ struct Launch {
   /// A pointer to each kernel parameter, as CUDA and HIP take them.
   void **arguments = nullptr;
 };
+
+/// The arguments of `cuTensorMapEncodeTiled`, the innermost dimension first.
+struct TensorMap {
+  /// A `CUtensorMapDataType`.
+  uint32_t dataType = 0;
+  void *base = nullptr;
+  std::vector<uint64_t> sizes;
+  /// In bytes, of every dimension but the first.
+  std::vector<uint64_t> strides;
+  std::vector<uint32_t> box;
+  /// 0, 32, 64 or 128.
+  uint32_t swizzleBytes = 0;
+};
+
+/// Writes the 128 bytes that the TMA models read. Breaking a limit that CUDA
+/// documents is an error.
+llvm::Error encodeTensorMap(const TensorMap &map, void *descriptor);
 
 /// Runs the LLVM IR that would go to a GPU back end. Device addresses are host
 /// addresses, so copies are plain `memcpy`.

@@ -55,7 +55,7 @@ static gpu::GPUModuleOp getDeviceModule(SymbolTable &symbols,
 
 static gpu::GPUFuncOp addFunction(gpu::GPUModuleOp module, const Chip &chip,
                                   Location loc, std::string name,
-                                  int64_t threads) {
+                                  int64_t threads, int64_t residents) {
   // PTX allows little else in a name.
   std::ranges::replace_if(name, std::not_fn(llvm::isAlnum), '_');
   OpBuilder builder(module.getContext());
@@ -66,9 +66,12 @@ static gpu::GPUFuncOp addFunction(gpu::GPUModuleOp module, const Chip &chip,
   function.setKnownBlockSize(
       ArrayRef<int32_t>{static_cast<int32_t>(threads), 1, 1});
   // Left alone, ptxas spills to fit one more small workgroup on a processor.
-  if (chip.family == Family::NVIDIA && threads < kThreads)
-    function->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(),
-                      builder.getI32IntegerAttr(2));
+  if (residents == 0 && threads < kThreads)
+    residents = 2;
+  if (chip.family == Family::NVIDIA && residents != 0)
+    function->setAttr(
+        NVVM::NVVMDialect::getMinctasmAttrName(),
+        builder.getI32IntegerAttr(static_cast<int32_t>(residents)));
   SymbolTable(module).insert(function);
   return function;
 }
@@ -160,7 +163,7 @@ static void emitLaunch(Emitter &e, gpu::GPUFuncOp function, Expr workgroups,
       Value(e.i32(group.sharedBytes)), arguments);
 }
 
-Expr Workgroup::allocate(int64_t bytes) {
+Expr Workgroup::allocate(int64_t bytes, int64_t alignment) {
   auto module = e.getBlock()->getParent()->getParentOfType<gpu::GPUModuleOp>();
   auto global = module.lookupSymbol<LLVM::GlobalOp>(kSharedMemory);
   if (!global) {
@@ -169,8 +172,9 @@ Expr Workgroup::allocate(int64_t bytes) {
     global = LLVM::GlobalOp::create(
         builder, module.getLoc(), LLVM::LLVMArrayType::get(e.getI8Type(), 0),
         /*isConstant=*/false, LLVM::Linkage::External, kSharedMemory,
-        Attribute(), /*alignment=*/16, kSharedSpace);
+        Attribute(), /*alignment=*/1024, kSharedSpace);
   }
+  sharedBytes = llvm::alignToPowerOf2(sharedBytes, alignment);
   Expr start =
       e.wrap(LLVM::AddressOfOp::create(e, global)) + e.i32(sharedBytes);
   sharedBytes += llvm::alignToPowerOf2(bytes, 16);
@@ -201,11 +205,11 @@ Expr Workgroup::reduceMax(Expr value, int64_t team) {
 }
 
 void Launcher::launch(const Twine &name, Expr workgroups, int64_t threads,
-                      function_ref<void(Workgroup &)> body) {
+                      function_ref<void(Workgroup &)> body, int64_t residents) {
   auto launchRange = [&](Expr first, Expr count) {
     gpu::GPUFuncOp function =
         addFunction(getDeviceModule(symbols, chip), chip, e.getLoc(),
-                    (prefix + "_" + name).str(), threads);
+                    (prefix + "_" + name).str(), threads, residents);
     Workgroup group{e, chip, threads, {}, {}};
     {
       OpBuilder::InsertionGuard guard(e);
