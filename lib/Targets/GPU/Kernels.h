@@ -7,9 +7,9 @@
 #ifndef QUANTIR_LIB_TARGETS_GPU_KERNELS_H
 #define QUANTIR_LIB_TARGETS_GPU_KERNELS_H
 
-#include "Launch.h"
 #include "quantir/Dialect/Ops.h"
 #include "quantir/Selection/KernelBuilder.h"
+#include "quantir/Targets/GPU/Launch.h"
 #include "quantir/Targets/GPU/Vendor.h"
 
 namespace quantir::device {

@@ -5,7 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Kernels.h"
-#include "Rows.h"
+#include "quantir/Targets/GPU/Rows.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 

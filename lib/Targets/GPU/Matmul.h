@@ -7,8 +7,8 @@
 #ifndef QUANTIR_LIB_TARGETS_GPU_MATMUL_H
 #define QUANTIR_LIB_TARGETS_GPU_MATMUL_H
 
-#include "Launch.h"
-#include "Rows.h"
+#include "quantir/Targets/GPU/Launch.h"
+#include "quantir/Targets/GPU/Rows.h"
 #include "quantir/Targets/GPU/Vendor.h"
 
 namespace quantir::device {

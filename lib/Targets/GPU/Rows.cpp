@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Rows.h"
+#include "quantir/Targets/GPU/Rows.h"
 
 #include "quantir/Codegen/Numerics.h"
 #include "quantir/Targets/GPU/Vendor.h"

@@ -4,8 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef QUANTIR_LIB_TARGETS_GPU_LAUNCH_H
-#define QUANTIR_LIB_TARGETS_GPU_LAUNCH_H
+#ifndef QUANTIR_TARGETS_GPU_LAUNCH_H
+#define QUANTIR_TARGETS_GPU_LAUNCH_H
 
 #include "mlir/IR/SymbolTable.h"
 #include "quantir/Codegen/Emitter.h"
@@ -97,4 +97,4 @@ private:
 
 } // namespace quantir::device
 
-#endif // QUANTIR_LIB_TARGETS_GPU_LAUNCH_H
+#endif // QUANTIR_TARGETS_GPU_LAUNCH_H

@@ -4,8 +4,8 @@
 //
 //===----------------------------------------------------------------------===//
 
-#ifndef QUANTIR_LIB_TARGETS_GPU_ROWS_H
-#define QUANTIR_LIB_TARGETS_GPU_ROWS_H
+#ifndef QUANTIR_TARGETS_GPU_ROWS_H
+#define QUANTIR_TARGETS_GPU_ROWS_H
 
 #include "quantir/Codegen/Tensors.h"
 #include "quantir/Selection/KernelBuilder.h"
@@ -45,4 +45,4 @@ struct QuantizedRows : Scales {
 
 } // namespace quantir::device
 
-#endif // QUANTIR_LIB_TARGETS_GPU_ROWS_H
+#endif // QUANTIR_TARGETS_GPU_ROWS_H
