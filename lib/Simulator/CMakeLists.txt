@@ -16,8 +16,10 @@ quantir_add_library(QuantIRSimulator
     AMD/CrossLane.cpp
     AMD/Matrix.cpp
     AMD/Memory.cpp
+    NVIDIA/Convert.cpp
     NVIDIA/InlinePTX.cpp
     NVIDIA/Matrix.cpp
+    NVIDIA/MatrixMoves.cpp
     NVIDIA/NVIDIA.cpp
   LLVM
     Analysis AsmParser BitReader Core OrcJIT ScalarOpts TargetParser

@@ -9,6 +9,7 @@
 // the simulator ever dereferences a pointer of the kernel.
 
 #include "Hooks.h"
+#include "Models.h"
 #include "Retarget.h"
 #include "llvm/ADT/StringMap.h"
 #include "llvm/Analysis/CFG.h"
@@ -314,7 +315,14 @@ void Lowering::visitCallInst(CallInst &call) {
   case Intrinsic::lifetime_end:
   case Intrinsic::prefetch:
     return replace(call, nullptr);
+  case Intrinsic::fma:
   case Intrinsic::fmuladd: // Every GPU fuses it, but not every host.
+    // The host would go through a wider type, and so round twice.
+    if (Type *type = call.getType()->getScalarType(); type->is16bitFPTy()) {
+      models.try_emplace(callee->getName(),
+                         type->isHalfTy() ? multiplyAddF16 : multiplyAddBF16);
+      return callModel(call, callee->getName());
+    }
     return replace(call,
                    builder.CreateFMA(call.getOperand(0), call.getOperand(1),
                                      call.getOperand(2)));

@@ -25,8 +25,17 @@ void readBlockId(Thread &thread) {
   thread.setResult(thread.block.getId()[Axis]);
 }
 
+/// a * b + c on each 16-bit float of the operands, rounded once.
+void multiplyAdd(Thread &thread, const llvm::fltSemantics &semantics);
+inline void multiplyAddF16(Thread &thread) {
+  multiplyAdd(thread, llvm::APFloat::IEEEhalf());
+}
+inline void multiplyAddBF16(Thread &thread) {
+  multiplyAdd(thread, llvm::APFloat::BFloat());
+}
+
 /// The encodings of matrix operands.
-enum class Element : uint8_t { S8, F16, BF16, E4M3, E5M2, E2M1, E8M0 };
+enum class Element : uint8_t { S8, U8, S4, F16, BF16, E4M3, E5M2, E2M1, E8M0 };
 
 /// Decodes packed elements, the first in the lowest bits.
 class Decoder {
@@ -43,7 +52,7 @@ public:
 
 private:
   explicit Decoder(const llvm::fltSemantics &semantics);
-  explicit Decoder(unsigned signedBits);
+  Decoder(unsigned bits, bool isSigned);
 
   unsigned bits;
   std::vector<float> values;

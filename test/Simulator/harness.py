@@ -10,11 +10,19 @@ import triton
 from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
 
-TARGETS = {"sm_80": GPUTarget("cuda", 80, 32), "gfx950": GPUTarget("hip", "gfx950", 64)}
+TARGETS = {
+    "sm_80": GPUTarget("cuda", 80, 32),
+    "sm_89": GPUTarget("cuda", 89, 32),
+    "sm_100a": GPUTarget("cuda", 100, 32),
+    "sm_120a": GPUTarget("cuda", 120, 32),
+    "gfx950": GPUTarget("hip", "gfx950", 64),
+}
 POINTER_TYPES = {
     "int8": "*i8",
     "uint8": "*u8",
     "int32": "*i32",
+    "float8_e4m3fn": "*fp8e4nv",
+    "float8_e5m2": "*fp8e5",
     "float16": "*fp16",
     "bfloat16": "*bf16",
     "float32": "*fp32",

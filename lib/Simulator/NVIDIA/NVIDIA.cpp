@@ -176,7 +176,8 @@ const Vendor &quantir::sim::getNVIDIA() {
       .architecture = "nvptx64",
       .intrinsicPrefix = "llvm.nvvm.",
       .chips = kChips,
-      .tables = {kInstructions, getMatrixInstructions()},
+      .tables = {kInstructions, getConversions(), getMatrixInstructions(),
+                 getMatrixMoves()},
       .isLockstep = false,
       .expandAssembly = expandInlinePTX,
   };
