@@ -10,11 +10,16 @@
 
 using namespace llvm;
 using namespace quantir::sim;
-using Kind = RaceDetector::Kind;
+using Kind = Access::Kind;
 
 static StringRef getName(Kind kind) {
-  static constexpr StringLiteral kNames[] = {
-      "read", "write", "atomic update", "asynchronous copy", "completed copy"};
+  static constexpr StringLiteral kNames[] = {"read",
+                                             "write",
+                                             "atomic update",
+                                             "asynchronous copy",
+                                             "completed copy",
+                                             "asynchronous read",
+                                             "asynchronous write"};
   return kNames[unsigned(kind)];
 }
 
@@ -45,14 +50,23 @@ static std::string describe(ArrayRef<Extent> variables, uint64_t offset) {
 
 uint8_t *Thread::access(Address address, uint64_t size, uint64_t alignment,
                         Kind kind, const uint8_t *written) {
+  return access(address, size, alignment,
+                {block.order.getTime(), uint16_t(index), kind},
+                block.order.getClock(index), written);
+}
+
+uint8_t *Thread::access(Address address, uint64_t size, uint64_t alignment,
+                        Access access, const Clock &clock,
+                        const uint8_t *written) {
   address = resolve(address);
   Extent range{address.value, size};
   bool isGlobal = address.space == Space::Global;
   bool isShared = address.space == Space::Shared;
   auto what = [&]() -> std::string {
     const char *local = isShared ? "shared" : "private";
-    return formatv("{0} of {1} bytes at {2} address {3:x}", getName(kind), size,
-                   isGlobal ? "global" : local, address.value);
+    return formatv("{0} of {1} bytes at {2} address {3:x}",
+                   getName(access.kind), size, isGlobal ? "global" : local,
+                   address.value);
   };
 
   ArrayRef<Extent> variables =
@@ -73,14 +87,30 @@ uint8_t *Thread::access(Address address, uint64_t size, uint64_t alignment,
     return data;
 
   bool isRedundant = written && std::memcmp(data, written, size) == 0;
-  auto conflict = block.races.record(index, kind, range, isRedundant);
-  if (!conflict)
-    return data;
-  RaceDetector::Access earlier = conflict->earlier;
-  bool isPending = earlier.kind == Kind::PendingCopy;
-  fault(Twine(isPending ? "missing wait: " : "race: ") + what() +
-        " is not ordered after the " + getName(earlier.kind) + " by thread " +
-        toString(block.threads[earlier.thread].getId()));
+  if (auto conflict =
+          block.races.record(block.order, access, clock, range, isRedundant))
+    faultOnConflict(what(), *conflict);
+  return data;
+}
+
+std::string Block::describeAgent(Access access) const {
+  if (!order.isThread(access.agent))
+    return queues[access.agent - threads.size()].name;
+  return (getName(access.kind) + " by thread " +
+          toString(threads[access.agent].getId()))
+      .str();
+}
+
+void Thread::faultOnConflict(const Twine &what,
+                             RaceDetector::Conflict conflict) const {
+  Access earlier = conflict.earlier;
+  if (conflict.lacksFence)
+    fault("missing fence: no fence.proxy.async lies between the " +
+          block.describeAgent(earlier) + " and the " + what);
+  bool isPending =
+      earlier.kind == Kind::PendingCopy || !block.order.isThread(earlier.agent);
+  fault(Twine(isPending ? "missing wait: " : "race: ") + what +
+        " is not ordered after the " + block.describeAgent(earlier));
 }
 
 const uint8_t *Thread::load(Address address, uint64_t size,
@@ -99,7 +129,13 @@ uint8_t *Thread::update(Address address, uint64_t size, uint64_t alignment) {
   return access(address, size, alignment, Kind::Atomic);
 }
 
-void Thread::release() { block.races.release(index); }
+void Thread::release() { block.order.release(index); }
+
+void Thread::publish(Clock &clock) const { block.order.publish(index, clock); }
+
+void Thread::acquire(const Clock &clock) const {
+  block.order.acquire(index, clock);
+}
 
 void Thread::land(const Copy &copy) {
   uint8_t *destination = block.shared.data() + copy.destination.offset;
@@ -112,15 +148,26 @@ void Thread::startCopy(uint32_t destination, uint32_t size, uint64_t alignment,
   assert(source.size() <= size && "the source overflows the destination");
   access({Space::Shared, destination}, size, alignment, Kind::PendingCopy);
   copies.push_back({{destination, size}, source, openGroup});
-  if (block.copiesEarly)
+  if (block.isEarly)
     land(copies.back());
 }
 
 void Thread::waitForCopies(uint64_t pending) {
   for (; !copies.empty() && copies.front().group + pending < openGroup;
        copies.pop_front()) {
-    if (!block.copiesEarly)
+    if (!block.isEarly)
       land(copies.front());
-    block.races.completeCopy(index, copies.front().destination);
+    block.races.rewrite({block.order.getTime(), uint16_t(index), Kind::Copy},
+                        copies.front().destination);
   }
+}
+
+void Thread::handOverCopies(Operation &operation) {
+  for (const Copy &copy : copies)
+    block.races.rewrite(operation.getAccess(Kind::Copy), copy.destination);
+  operation.submit([this, taken = std::move(copies)] {
+    for (const Copy &copy : taken)
+      land(copy);
+  });
+  copies.clear();
 }

@@ -2,6 +2,7 @@
 quantir_add_library(QuantIRSimulator
   SOURCES
     Access.cpp
+    Async.cpp
     Device.cpp
     Fiber.cpp
     Instruction.cpp
@@ -9,6 +10,7 @@ quantir_add_library(QuantIRSimulator
     Lowering.cpp
     Memory.cpp
     Models.cpp
+    Races.cpp
     Retarget.cpp
     Scheduler.cpp
     Variables.cpp
@@ -20,7 +22,9 @@ quantir_add_library(QuantIRSimulator
     NVIDIA/InlinePTX.cpp
     NVIDIA/Matrix.cpp
     NVIDIA/MatrixMoves.cpp
+    NVIDIA/MBarrier.cpp
     NVIDIA/NVIDIA.cpp
+    NVIDIA/TensorCore.cpp
   LLVM
     Analysis AsmParser BitReader Core OrcJIT ScalarOpts TargetParser
     TransformUtils native)

@@ -118,7 +118,7 @@ Error SimulatedDevice::launch(StringRef name, const Launch &launch) {
   if (!kernel.entry)
     if (Error error = jit->getEntry(name).moveInto(kernel.entry))
       return error;
-  while (stacks.size() < getVolume(launch.block)) {
+  while (stacks.size() <= getVolume(launch.block)) {
     Expected<Stack> stack = Stack::create();
     if (!stack)
       return stack.takeError();

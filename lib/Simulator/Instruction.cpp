@@ -26,7 +26,7 @@ Expected<Target> Target::get(StringRef chip) {
 
 static bool hasName(const Instruction &instruction, StringRef name) {
   return any_of(split(instruction.names, ' '), [&](StringRef glob) {
-    return cantFail(GlobPattern::create(glob, /*MaxSubPatterns=*/64))
+    return cantFail(GlobPattern::create(glob, /*MaxSubPatterns=*/1024))
         .match(name);
   });
 }

@@ -7,9 +7,9 @@
 #ifndef QUANTIR_LIB_SIMULATOR_MACHINE_H
 #define QUANTIR_LIB_SIMULATOR_MACHINE_H
 
+#include "Async.h"
 #include "Fiber.h"
 #include "Instruction.h"
-#include "Memory.h"
 #include "quantir/Simulator/Device.h"
 #include "llvm/ADT/DenseMap.h"
 #include "llvm/ADT/STLExtras.h"
@@ -35,6 +35,11 @@ struct Kernel {
   void (*entry)(void **arguments) = nullptr;
   size_t parameters = 0;
   std::vector<Extent> sharedVariables, privateVariables;
+  /// The sizes of the parameters that are passed in memory, by position.
+  std::vector<std::pair<unsigned, uint64_t>> memoryParameters;
+  /// Of each thread at the launch, if the kernel says.
+  std::optional<uint32_t> maxRegisters;
+  uint32_t minBlocks = 1;
   uint64_t dynamicSharedOffset = 0;
   uint64_t maxThreads = 1024;
   std::optional<Dim3> requiredBlock;
@@ -90,6 +95,14 @@ public:
   /// Lets the next barrier publish this thread's stores to shared memory.
   void release();
 
+  /// Adds to `clock` all that this thread has done or knows of.
+  void publish(Clock &clock) const;
+  /// Orders what this thread does next after `clock`.
+  void acquire(const Clock &clock) const;
+  /// Reports what a race detector found. `what` is the later access.
+  [[noreturn]] void faultOnConflict(const llvm::Twine &what,
+                                    RaceDetector::Conflict conflict) const;
+
   /// Starts a copy into shared memory, which zeros pad to `size` bytes.
   void startCopy(uint32_t destination, uint32_t size, uint64_t alignment,
                  llvm::ArrayRef<uint8_t> source);
@@ -97,12 +110,20 @@ public:
   void commitCopies() { ++openGroup; }
   /// Completes all committed groups but the latest `pending`.
   void waitForCopies(uint64_t pending);
+  /// Makes the copies in flight a part of `operation`.
+  void handOverCopies(Operation &operation);
+
+  /// Suspends until `wake`, or until nothing else can run. `awaited` names what
+  /// it waits for in the report of a deadlock.
+  void sleep(llvm::function_ref<std::string()> awaited);
+  void wake();
 
   /// Marks a turn of a loop, where a thread that spins lets the others run.
   void tick();
 
 private:
   friend class Block;
+  friend class Operation;
   friend class Warp;
 
   struct Copy {
@@ -121,7 +142,10 @@ private:
   void suspend();
   void checkSize(const char *what, size_t found, size_t required) const;
   uint8_t *access(Address address, uint64_t size, uint64_t alignment,
-                  RaceDetector::Kind kind, const uint8_t *written = nullptr);
+                  Access::Kind kind, const uint8_t *written = nullptr);
+  uint8_t *access(Address address, uint64_t size, uint64_t alignment,
+                  Access access, const Clock &clock,
+                  const uint8_t *written = nullptr);
   void land(const Copy &copy);
 
   Context context;
@@ -130,6 +154,7 @@ private:
   std::vector<uint8_t> privateMemory;
   std::deque<Copy> copies;
   uint64_t openGroup = 0;
+  llvm::function_ref<std::string()> awaited;
 };
 
 class Warp {
@@ -152,7 +177,16 @@ public:
   /// Orders the lanes' accesses to shared memory.
   void synchronize();
   /// Holds the warp until all that have not exited are at this barrier.
-  void waitAtBarrier(unsigned id) { barrier = id; }
+  void waitAtBarrier(unsigned id);
+  /// Counts the warp at a barrier that opens for `warps` of them.
+  void arriveAtBarrier(unsigned id, unsigned warps, bool waits);
+  /// Orders what the active lanes do next after `clock`.
+  void acquire(const Clock &clock);
+
+  /// Keeps the lanes in their instruction, with its operands and results, until
+  /// `proceed`. `place` is for the report of a deadlock.
+  void hold(std::string place) { heldAt = std::move(place); }
+  void proceed();
 
 private:
   friend class Block;
@@ -163,11 +197,14 @@ private:
   uint64_t findPartners(const Thread &thread) const;
   [[noreturn]] void reportDivergence() const;
   void resume(uint64_t lanes);
+  llvm::SmallVector<unsigned, 64> getIndices(uint64_t lanes) const;
 
   llvm::SmallVector<Thread *, 64> threads;
   /// Sets of lanes.
   uint64_t live = 0, waiting = 0, active = 0;
+  /// The barrier for the whole block that it waits at.
   std::optional<unsigned> barrier;
+  std::string heldAt;
 };
 
 /// Runs the blocks of one launch, one at a time.
@@ -176,12 +213,25 @@ public:
   Block(Target target, const Kernel &kernel, const Launch &launch,
         GlobalMemory &global, uint64_t seed);
 
+  /// It needs a stack for each thread, and one more.
   llvm::Error run(Dim3 newId, llvm::MutableArrayRef<Stack> stacks);
 
   const Target target;
   const Kernel &kernel;
   const Launch &launch;
+  GlobalMemory &global;
+  /// Whether asynchronous work is done when it starts, or as late as it can be.
+  const bool isEarly;
+  Order order;
   const Dim3 &getId() const { return id; }
+  Warp &getWarp(unsigned index) { return warps[index]; }
+  unsigned getWarpCount() const { return warps.size(); }
+
+  /// The queue lives as long as the block runs, which must not end before some
+  /// thread has acquired the completion of its last operation.
+  Queue &addQueue(std::string name, bool isOrdered = false);
+  /// Says that something has changed for which a thread may be sleeping.
+  void noteProgress() { stalls = 0; }
 
   /// A model's own state, which starts afresh with each block.
   template <typename T>
@@ -199,14 +249,20 @@ private:
 
   void reset(llvm::MutableArrayRef<Stack> stacks);
   void openBarrierIfFull();
+  bool overcomeStall();
   std::string describeDeadlock() const;
+  std::string describeUnawaited() const;
+  std::string describeAgent(Access access) const;
 
-  GlobalMemory &global;
+  struct CountingBarrier {
+    unsigned expected = 0, arrived = 0;
+    Clock clock;
+    llvm::SmallVector<Warp *> waiting;
+  };
+
   std::vector<Extent> sharedVariables;
   std::vector<uint8_t> shared;
   RaceDetector races;
-  /// Whether copies land when they start, or only when they are waited for.
-  const bool copiesEarly;
 
   Dim3 id = {};
   std::deque<Warp> warps;
@@ -214,7 +270,11 @@ private:
   std::vector<Thread *> ready;
   std::mt19937_64 random;
   Context scheduler;
+  Stack *spare = nullptr;
+  std::deque<Queue> queues;
+  std::map<unsigned, CountingBarrier> barriers;
   uint64_t ticks = 0;
+  unsigned stalls = 0;
   std::string failure;
   llvm::DenseMap<void *, std::shared_ptr<void>> states;
 };

@@ -63,58 +63,6 @@ private:
   std::map<uint64_t, Allocation, std::greater<>> allocations;
 };
 
-/// Finds accesses to one byte of shared memory that nothing orders. The verdict
-/// depends on the synchronization alone, not on which thread ran first.
-class RaceDetector {
-public:
-  enum class Kind : uint8_t {
-    Read,
-    Write,
-    Atomic,
-    /// An asynchronous copy that has been issued but not waited for.
-    PendingCopy,
-    Copy,
-  };
-  struct Access {
-    uint32_t time = 0;
-    uint16_t thread = 0;
-    Kind kind = Kind::Read;
-  };
-  struct Conflict {
-    uint64_t offset;
-    Access earlier;
-  };
-
-  RaceDetector(size_t bytes, unsigned threads, unsigned lanes);
-
-  /// Notes an access. `isRedundant` is for a write of what is already there,
-  /// which may race with other writes but not with reads.
-  std::optional<Conflict> record(unsigned thread, Kind kind, Extent extent,
-                                 bool isRedundant = false);
-  void completeCopy(unsigned thread, Extent extent);
-
-  /// Lets the next barrier publish what `thread` has written so far.
-  void release(unsigned thread) { released[thread] = ++now; }
-  void synchronizeWarp(unsigned warp) { warpTimes[warp] = ++now; }
-  void synchronizeBlock();
-
-private:
-  struct History {
-    Access write;
-    /// The latest read, and one by another thread that it does not follow.
-    Access read, otherRead;
-  };
-
-  bool precedes(Access access, unsigned thread) const;
-  bool inSameWarp(unsigned a, unsigned b) const { return (a ^ b) < lanes; }
-  void recordRead(History &history, Access access) const;
-
-  std::vector<History> histories;
-  unsigned lanes;
-  uint32_t now = 1, barrierTime = 1;
-  std::vector<uint32_t> warpTimes, released, published;
-};
-
 } // namespace quantir::sim
 
 #endif // QUANTIR_LIB_SIMULATOR_MEMORY_H

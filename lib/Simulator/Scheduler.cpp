@@ -6,7 +6,9 @@
 
 #include "Machine.h"
 
+#include "llvm/ADT/Sequence.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringSet.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace llvm;
@@ -15,6 +17,8 @@ using namespace quantir::sim;
 /// A block whose loops turn this often in all is taken to spin for ever.
 constexpr uint64_t kMaxTicks = 1 << 28;
 constexpr uint64_t kTicksPerTurn = 1 << 10;
+/// Sleepers that have been woken this often to no effect are in a deadlock.
+constexpr unsigned kMaxStalls = 64;
 
 static thread_local Thread *currentThread = nullptr;
 
@@ -47,6 +51,16 @@ void Thread::main() {
 }
 
 void Thread::suspend() { context.switchTo(block.scheduler); }
+
+void Thread::sleep(function_ref<std::string()> newAwaited) {
+  awaited = newAwaited;
+  suspend();
+}
+
+void Thread::wake() {
+  if (std::exchange(awaited, nullptr))
+    block.ready.push_back(this);
+}
 
 void Thread::fault(const Twine &message) const {
   block.failure = ("thread " + toString(getId()) + ": " + message).str();
@@ -89,7 +103,55 @@ void Thread::checkSize(const char *what, size_t found, size_t required) const {
 // Warp
 //===----------------------------------------------------------------------===//
 
-void Warp::synchronize() { block.races.synchronizeWarp(index); }
+SmallVector<unsigned, 64> Warp::getIndices(uint64_t lanes) const {
+  SmallVector<unsigned, 64> indices;
+  for (; lanes; lanes &= lanes - 1)
+    indices.push_back(threads[countr_zero(lanes)]->index);
+  return indices;
+}
+
+void Warp::synchronize() {
+  if (block.target.vendor.isLockstep)
+    block.order.synchronizeLockstep(index);
+  else
+    block.order.synchronize(getIndices(active));
+}
+
+void Warp::acquire(const Clock &clock) {
+  block.order.acquire(getIndices(active), clock);
+}
+
+void Warp::proceed() {
+  heldAt.clear();
+  resume(active);
+}
+
+void Warp::waitAtBarrier(unsigned id) {
+  barrier = id;
+  hold("barrier " + std::to_string(id));
+}
+
+void Warp::arriveAtBarrier(unsigned id, unsigned warps, bool waits) {
+  Block::CountingBarrier &counter = block.barriers[id];
+  if (counter.arrived && counter.expected != warps)
+    getFirst().fault(formatv("barrier {0} is given {1} warps here, but {2} by "
+                             "a warp that has arrived",
+                             id, warps, counter.expected));
+  counter.expected = warps;
+  block.order.publish(getIndices(active), counter.clock);
+  if (waits) {
+    counter.waiting.push_back(this);
+    hold(formatv("barrier {0} for {1} threads", id,
+                 warps * block.target.chip.lanes));
+  }
+  if (++counter.arrived < warps)
+    return;
+  for (Warp *warp : counter.waiting) {
+    warp->acquire(counter.clock);
+    warp->proceed();
+  }
+  counter = {};
+}
 
 /// The last lane to stop acts for the warp. It does so on its own fiber, so
 /// that a model can fault.
@@ -145,7 +207,7 @@ void Warp::executeCollective() {
     thread->site->model.perWarp(*this);
     if (block.target.vendor.isLockstep && active == live)
       synchronize();
-    if (!barrier)
+    if (heldAt.empty())
       resume(active);
     return;
   }
@@ -168,6 +230,7 @@ void Warp::reportDivergence() const {
 }
 
 void Warp::resume(uint64_t lanes) {
+  lanes &= waiting;
   waiting &= ~lanes;
   for (; lanes; lanes &= lanes - 1)
     block.ready.push_back(threads[countr_zero(lanes)]);
@@ -180,10 +243,11 @@ void Warp::resume(uint64_t lanes) {
 Block::Block(Target target, const Kernel &kernel, const Launch &launch,
              GlobalMemory &global, uint64_t seed)
     : target(target), kernel(kernel), launch(launch), global(global),
+      isEarly(seed % 2), order(getVolume(launch.block), target.chip.lanes,
+                               target.vendor.isLockstep),
       sharedVariables(kernel.sharedVariables),
       shared(kernel.dynamicSharedOffset + launch.dynamicSharedBytes),
-      races(shared.size(), getVolume(launch.block), target.chip.lanes),
-      copiesEarly(seed % 2), random(seed) {
+      races(shared.size()), random(seed) {
   sharedVariables.push_back(
       {kernel.dynamicSharedOffset, launch.dynamicSharedBytes});
   for (unsigned index = 0; index < getVolume(launch.block); ++index) {
@@ -197,9 +261,13 @@ Block::Block(Target target, const Kernel &kernel, const Launch &launch,
 
 void Block::reset(MutableArrayRef<Stack> stacks) {
   fill(shared, kPoison);
-  races.synchronizeBlock();
+  spare = &stacks[threads.size()];
+  order = Order(threads.size(), target.chip.lanes, target.vendor.isLockstep);
+  races.clear();
   states.clear();
-  ticks = 0;
+  queues.clear();
+  barriers.clear();
+  ticks = stalls = 0;
   const std::vector<Extent> &variables = kernel.privateVariables;
   for (Thread &thread : threads) {
     thread.context = stacks[thread.index].start(Thread::main);
@@ -219,28 +287,85 @@ void Block::openBarrierIfFull() {
       return;
     barrier = warp.barrier;
   }
-  races.synchronizeBlock();
+  if (!barrier)
+    return;
+  order.synchronize(to_vector(seq<unsigned>(threads.size())));
   for (Warp &warp : warps) {
     warp.barrier.reset();
-    warp.resume(warp.live);
+    warp.proceed();
   }
+}
+
+Queue &Block::addQueue(std::string name, bool isOrdered) {
+  size_t agent = threads.size() + queues.size();
+  if (agent > UINT16_MAX)
+    Thread::getCurrent().fault("too many queues of asynchronous operations");
+  return queues.emplace_back(std::move(name), agent, isOrdered);
+}
+
+/// No thread is ready. Returns whether one may be now.
+bool Block::overcomeStall() {
+  SmallVector<Queue *> busy;
+  for (Queue &queue : queues)
+    if (!queue.pending.empty())
+      busy.push_back(&queue);
+  if (busy.empty()) {
+    // A thread that polls may have something else to do.
+    if (++stalls < kMaxStalls)
+      for (Thread &thread : threads)
+        thread.wake();
+    return !ready.empty();
+  }
+  // The work runs on a fiber, so that it can fault.
+  static thread_local Queue *chosen;
+  chosen = busy[random() % busy.size()];
+  currentThread = &threads.front();
+  Context own = std::exchange(currentThread->context, spare->start([] {
+    chosen->complete(chosen->pending.front().time);
+    Thread::getCurrent().suspend();
+  }));
+  scheduler.switchTo(currentThread->context);
+  currentThread->context = own;
+  return true;
 }
 
 /// Empty if every thread has exited.
 std::string Block::describeDeadlock() const {
   SmallVector<std::string> waits;
-  for (const Warp &warp : warps)
-    if (warp.barrier)
-      waits.push_back(formatv("thread {0} waits at barrier {1}",
-                              toString(warp.getFirst().getId()),
-                              *warp.barrier));
+  StringSet<> places;
+  for (const Thread &thread : threads) {
+    std::string place;
+    if (thread.awaited)
+      place = thread.awaited();
+    else if (thread.warp.isActive(thread.lane))
+      place = thread.warp.heldAt;
+    if (!place.empty() && places.insert(place).second)
+      waits.push_back("thread " + toString(thread.getId()) + " waits at " +
+                      place);
+  }
   return waits.empty() ? "" : "deadlock: " + join(waits, ", ");
+}
+
+/// Empty unless an operation may outlive the block and its shared memory.
+std::string Block::describeUnawaited() const {
+  for (const Queue &queue : queues)
+    if (queue.latest && none_of(threads, [&](const Thread &thread) {
+          return order.getClock(thread.index)[queue.agent].seen >
+                 int32_t(queue.latest);
+        }))
+      return "missing wait: the block ends during the " + queue.name;
+  return "";
 }
 
 Error Block::run(Dim3 newId, MutableArrayRef<Stack> stacks) {
   id = newId;
   reset(stacks);
-  while (!ready.empty() && failure.empty()) {
+  while (failure.empty()) {
+    if (ready.empty()) {
+      if (!overcomeStall())
+        break;
+      continue;
+    }
     std::swap(ready[random() % ready.size()], ready.back());
     currentThread = ready.back();
     ready.pop_back();
@@ -248,6 +373,8 @@ Error Block::run(Dim3 newId, MutableArrayRef<Stack> stacks) {
   }
   if (failure.empty())
     failure = describeDeadlock();
+  if (failure.empty())
+    failure = describeUnawaited();
   if (failure.empty())
     return Error::success();
   return createStringError("kernel '" + kernel.name + "', block " +

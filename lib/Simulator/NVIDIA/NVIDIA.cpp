@@ -25,10 +25,31 @@ static void readGridSize(Thread &thread) {
 static void readLane(Thread &thread) { thread.setResult(thread.lane); }
 static void readWarpSize(Thread &thread) { thread.setResult(kLanes); }
 
+/// Operands: the barrier, and a number of threads unless it is for all.
+template <bool Waits>
 static void barrier(Warp &warp) {
+  Thread &thread = warp.getFirst();
+  uint32_t id = thread.get(0);
+  if (id >= 16)
+    thread.fault("there is no barrier " + Twine(id) + "; a block has 16");
+  if (Waits && thread.getSite().operands.size() == 1)
+    return warp.waitAtBarrier(id);
+  uint32_t threads = thread.get(1);
+  if (threads == 0 || threads % kLanes)
+    thread.fault("a barrier cannot count " + Twine(threads) +
+                 " threads, only whole warps");
+  warp.arriveAtBarrier(id, threads / kLanes, Waits);
+}
+
+static void fenceProxy(Thread &thread) {
+  thread.block.order.fenceProxy(thread.index);
+}
+
+/// The result is the leader's lane, and whether it is this one.
+static void elect(Warp &warp) {
+  uint32_t leader = warp.getFirst().lane;
   for (Thread &thread : warp.getActive())
-    thread.release();
-  warp.waitAtBarrier(warp.getFirst().get(0));
+    thread.setResult(std::array<uint32_t, 2>{leader, thread.lane == leader});
 }
 
 static void synchronizeWarp(Warp &warp) { warp.synchronize(); }
@@ -138,9 +159,18 @@ constexpr Instruction kInstructions[] = {
   {"read.ptx.sreg.laneid", kAllChips, readLane},
   {"read.ptx.sreg.warpsize", kAllChips, readWarpSize},
 
-  {"barrier.cta.sync{,.aligned}.all", kAllChips, {Lanes::Live, barrier}},
+  {"barrier.cta.sync{,.aligned}.{all,count} ptx.bar{,.cta}.sync "
+   "ptx.barrier{,.cta}.sync{,.aligned}",
+   kAllChips, {Lanes::Live, barrier<true>}},
+  {"barrier.cta.arrive{,.aligned}.count ptx.bar{,.cta}.arrive "
+   "ptx.barrier{,.cta}.arrive{,.aligned}",
+   kAllChips, {Lanes::Live, barrier<false>}},
+  {"elect.sync ptx.elect.sync", kSm90Up, {Lanes::Masked, elect}},
+  {"fence.proxy.async{,.shared_cta,.shared_cluster} "
+   "ptx.fence.proxy.async{,.shared::cta,.shared::cluster}",
+   kSm90Up, fenceProxy},
   {"bar.warp.sync", kAllChips, {Lanes::Masked, synchronizeWarp}},
-  {"membar.{cta,gl,sys} fence.*", kAllChips, doNothing},
+  {"membar.{cta,gl,sys} fence.{acquire,release,acq_rel,seq_cst}.*", kAllChips, doNothing},
 
   {"shfl.sync.up.*", kAllChips, {Lanes::Masked, shuffle<Shuffle::Up>}},
   {"shfl.sync.down.*", kAllChips, {Lanes::Masked, shuffle<Shuffle::Down>}},
@@ -177,7 +207,8 @@ const Vendor &quantir::sim::getNVIDIA() {
       .intrinsicPrefix = "llvm.nvvm.",
       .chips = kChips,
       .tables = {kInstructions, getConversions(), getMatrixInstructions(),
-                 getMatrixMoves()},
+                 getMatrixMoves(),
+                 getMBarrierInstructions()},
       .isLockstep = false,
       .expandAssembly = expandInlinePTX,
   };

@@ -14,12 +14,16 @@ namespace quantir::sim::nvidia {
 constexpr unsigned kLanes = 32;
 
 constexpr ChipSet kSm80 = 1, kSm89 = 2, kSm90a = 4, kSm100a = 8, kSm120a = 16;
+constexpr ChipSet kSm90Up = kSm90a | kSm100a | kSm120a;
 
 constexpr ChipSet kBlackwell = kSm100a | kSm120a;
 
 InstructionTable getConversions();
 InstructionTable getMatrixInstructions();
 InstructionTable getMatrixMoves();
+InstructionTable getMBarrierInstructions();
+InstructionTable getBulkCopyInstructions();
+InstructionTable getWarpgroupInstructions();
 
 /// Turns `ld`, `st` and `mov` into plain IR, and any other statement into a
 /// call of `ptx.OPCODE` with the sources in order. It returns the destinations.
