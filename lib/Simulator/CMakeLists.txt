@@ -15,9 +15,11 @@ quantir_add_library(QuantIRSimulator
     Scheduler.cpp
     Variables.cpp
     AMD/AMD.cpp
+    AMD/Conversion.cpp
     AMD/CrossLane.cpp
     AMD/Matrix.cpp
     AMD/Memory.cpp
+    AMD/Synchronization.cpp
     NVIDIA/Convert.cpp
     NVIDIA/InlinePTX.cpp
     NVIDIA/Matrix.cpp

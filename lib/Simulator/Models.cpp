@@ -46,11 +46,12 @@ Decoder::Decoder(unsigned bits, bool isSigned) : bits(bits) {
 const Decoder &Decoder::get(Element element) {
   // In the order of `Element`.
   static const Decoder kDecoders[] = {
-      Decoder(8, /*isSigned=*/true),     Decoder(8, /*isSigned=*/false),
-      Decoder(4, /*isSigned=*/true),     Decoder(APFloat::IEEEhalf()),
-      Decoder(APFloat::BFloat()),        Decoder(APFloat::Float8E4M3FN()),
-      Decoder(APFloat::Float8E5M2()),    Decoder(APFloat::Float4E2M1FN()),
-      Decoder(APFloat::Float8E8M0FNU()),
+      Decoder(8, /*isSigned=*/true),      Decoder(8, /*isSigned=*/false),
+      Decoder(4, /*isSigned=*/true),      Decoder(4, /*isSigned=*/false),
+      Decoder(APFloat::IEEEhalf()),       Decoder(APFloat::BFloat()),
+      Decoder(APFloat::Float8E4M3FN()),   Decoder(APFloat::Float8E5M2()),
+      Decoder(APFloat::Float8E4M3FNUZ()), Decoder(APFloat::Float8E5M2FNUZ()),
+      Decoder(APFloat::Float4E2M1FN()),   Decoder(APFloat::Float8E8M0FNU()),
   };
   return kDecoders[unsigned(element)];
 }

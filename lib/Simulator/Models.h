@@ -35,7 +35,20 @@ inline void multiplyAddBF16(Thread &thread) {
 }
 
 /// The encodings of matrix operands.
-enum class Element : uint8_t { S8, U8, S4, F16, BF16, E4M3, E5M2, E2M1, E8M0 };
+enum class Element : uint8_t {
+  S8,
+  U8,
+  S4,
+  U4,
+  F16,
+  BF16,
+  E4M3,
+  E5M2,
+  E4M3FNUZ,
+  E5M2FNUZ,
+  E2M1,
+  E8M0
+};
 
 /// Decodes packed elements, the first in the lowest bits.
 class Decoder {

@@ -15,7 +15,10 @@ TARGETS = {
     "sm_89": GPUTarget("cuda", 89, 32),
     "sm_100a": GPUTarget("cuda", 100, 32),
     "sm_120a": GPUTarget("cuda", 120, 32),
+    "gfx90a": GPUTarget("hip", "gfx90a", 64),
+    "gfx942": GPUTarget("hip", "gfx942", 64),
     "gfx950": GPUTarget("hip", "gfx950", 64),
+    "gfx1201": GPUTarget("hip", "gfx1201", 32),
 }
 POINTER_TYPES = {
     "int8": "*i8",
@@ -23,6 +26,8 @@ POINTER_TYPES = {
     "int32": "*i32",
     "float8_e4m3fn": "*fp8e4nv",
     "float8_e5m2": "*fp8e5",
+    "float8_e4m3fnuz": "*fp8e4b8",
+    "float8_e5m2fnuz": "*fp8e5b16",
     "float16": "*fp16",
     "bfloat16": "*bf16",
     "float32": "*fp32",
@@ -31,7 +36,7 @@ POINTER_TYPES = {
 # Triton's LLVM is newer than ours. These spell its IR as LLVM 22 does, which has
 # no marks for asynchronous loads: a wait for some becomes a wait for all.
 RESPELLINGS = [
-    (r'triple = "amdgpu[\d.]+-', 'triple = "amdgcn-'),
+    (r'triple = "amdgpu[\w.]+-', 'triple = "amdgcn-'),
     (r"\.load\.async\.lds\b", ".load.lds"),
     (r".*@llvm\.amdgcn\.asyncmark\(.*", ""),
     (r"declare void @llvm\.amdgcn\.wait\.asyncmark.*", ""),

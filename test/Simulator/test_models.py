@@ -177,7 +177,7 @@ def test_lane_index_and_first_active_lane(simulator):
 def test_buffer_range_check(simulator):
     body = """
       %buffer = call ptr addrspace(8) @llvm.amdgcn.make.buffer.rsrc.p8.p1(
-        ptr addrspace(1) %data, i16 0, i64 8, i32 0)
+        ptr addrspace(1) %data, i16 0, i64 8, i32 u0x27000)
       %v = call <4 x i32> @llvm.amdgcn.raw.ptr.buffer.load.v4i32(
         ptr addrspace(8) %buffer, i32 0, i32 0, i32 0)
       store <4 x i32> %v, ptr addrspace(1) %data

@@ -17,6 +17,8 @@ static void readWaveSize(Thread &thread) {
   thread.setResult(thread.block.target.chip.lanes);
 }
 
+static void readWaveId(Thread &thread) { thread.setResult(thread.warp.index); }
+
 /// Adds the number of lower lanes that are set in one half of a mask.
 template <unsigned FirstLane>
 static void countLowerLanes(Thread &thread) {
@@ -24,11 +26,6 @@ static void countLowerLanes(Thread &thread) {
   mask &= maskTrailingOnes<uint64_t>(thread.lane);
   thread.setResult(thread.get(1) + popcount(mask));
 }
-
-/// It publishes no store by itself: that takes a fence or a wait.
-static void barrier(Warp &warp) { warp.waitAtBarrier(0); }
-
-static void synchronizeWave(Warp &warp) { warp.synchronize(); }
 
 /// Each byte of operand 2 picks a byte, a 16-bit sign, zero or all ones.
 static void permuteBytes(Thread &thread) {
@@ -60,18 +57,20 @@ constexpr quantir::sim::Instruction kInstructions[] = {
   {"workgroup.id.y", kAllChips, readBlockId<1>},
   {"workgroup.id.z", kAllChips, readBlockId<2>},
   {"wavefrontsize", kAllChips, readWaveSize},
+  {"wave.id", kGfx1201, readWaveId},
   {"mbcnt.lo", kAllChips, countLowerLanes<0>},
   {"mbcnt.hi", kAllChips, countLowerLanes<32>},
-  {"s.barrier", kAllChips, {Lanes::Live, barrier}},
-  {"wave.barrier", kAllChips, {Lanes::Active, synchronizeWave}},
-  {"sched.barrier sched.group.barrier iglp.opt s.setprio", kAllChips, doNothing},
+  {"sched.barrier sched.group.barrier iglp.opt s.setprio s.nop s.sleep",
+   kAllChips, doNothing},
   {"perm", kAllChips, permuteBytes},
 };
 // clang-format on
 
 constexpr Chip kChips[] = {
-    {"gfx942", kGfx942, kLanes, 64 << 10},
-    {"gfx950", kGfx950, kLanes, 160 << 10},
+    {"gfx90a", kGfx90a, 64, 64 << 10},
+    {"gfx942", kGfx942, 64, 64 << 10},
+    {"gfx950", kGfx950, 64, 160 << 10},
+    {"gfx1201", kGfx1201, 32, 64 << 10},
 };
 
 const Vendor &quantir::sim::getAMD() {
@@ -80,7 +79,8 @@ const Vendor &quantir::sim::getAMD() {
       .intrinsicPrefix = "llvm.amdgcn.",
       .chips = kChips,
       .tables = {kInstructions, getCrossLaneInstructions(),
-                 getMemoryInstructions(), getMatrixInstructions()},
+                 getMemoryInstructions(), getMatrixInstructions(),
+                 getConversionInstructions(), getSynchronizationInstructions()},
       .isLockstep = true,
       .expandAssembly = refuseAssembly,
   };

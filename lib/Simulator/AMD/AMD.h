@@ -11,13 +11,26 @@
 
 namespace quantir::sim::amd {
 
-constexpr unsigned kLanes = 64;
+constexpr ChipSet kGfx90a = 1, kGfx942 = 2, kGfx950 = 4, kGfx1201 = 8;
+constexpr ChipSet kCDNA = kGfx90a | kGfx942 | kGfx950;
 
-constexpr ChipSet kGfx942 = 1, kGfx950 = 2;
+constexpr unsigned kMaxLanes = 64;
 
+inline const Chip &getChip(const Thread &thread) {
+  return thread.block.target.chip;
+}
+inline bool isOn(const Thread &thread, ChipSet chips) {
+  return getChip(thread).bit & chips;
+}
+
+/// Lets the wave's next loads into LDS have new destinations.
+void forgetDestinations(Warp &warp);
+
+InstructionTable getConversionInstructions();
 InstructionTable getCrossLaneInstructions();
 InstructionTable getMemoryInstructions();
 InstructionTable getMatrixInstructions();
+InstructionTable getSynchronizationInstructions();
 
 } // namespace quantir::sim::amd
 

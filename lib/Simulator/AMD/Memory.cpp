@@ -1,4 +1,4 @@
-//===- Memory.cpp - Buffers, loads into LDS, and waits --------------------===//
+//===- Memory.cpp - Buffers and loads into LDS ----------------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -27,6 +27,15 @@ struct Clipped {
   uint64_t size, alignment;
 };
 
+/// Where each load into LDS first went since the wave's last barrier.
+struct Destinations {
+  struct Seen {
+    uint32_t address;
+    uint64_t lanes;
+  };
+  DenseMap<const Site *, Seen> waves[16];
+};
+
 } // namespace
 
 /// Operands: base, stride, size and flags.
@@ -34,6 +43,14 @@ static void makeBuffer(Thread &thread) {
   constexpr uint32_t kAddThreadId = 1 << 23;
   if (thread.get(1) || thread.get(3) & kAddThreadId)
     thread.fault("no model for a buffer with a stride or per-lane addressing");
+  // On CDNA, a data format of 0 disables the buffer. On RDNA, only the last
+  // kind of range check compares byte offsets with the size.
+  uint32_t flags = thread.get(3);
+  if (isOn(thread, kCDNA) && !(flags >> 15 & 15))
+    thread.fault("the buffer's flags need a data format, in bits 15 to 18");
+  if (!isOn(thread, kCDNA) && (flags >> 28 & 3) != 3)
+    thread.fault("no model for a buffer whose flags lack OOB_SELECT = 3, in "
+                 "bits 28 and 29");
   Buffer buffer{thread.get<uint64_t>(0), thread.get(2)};
   auto &buffers = thread.block.getState<Buffers>();
   uint64_t index = find(buffers, buffer) - buffers.begin();
@@ -42,7 +59,8 @@ static void makeBuffer(Thread &thread) {
   thread.setResult(index);
 }
 
-/// Range checks go by dwords, and leave out the scalar offset.
+/// Range checks go by dwords. On CDNA they count the scalar offset, although
+/// LLVM's documents say otherwise.
 static Clipped clip(Thread &thread, unsigned resourceOperand, uint32_t offset,
                     uint32_t scalarOffset, uint64_t size) {
   const auto &buffers = thread.block.getState<Buffers>();
@@ -51,10 +69,14 @@ static Clipped clip(Thread &thread, unsigned resourceOperand, uint32_t offset,
     thread.fault("the buffer resource is not from make.buffer.rsrc");
   const Buffer &buffer = buffers[index];
   uint64_t unit = bit_floor(std::min<uint64_t>(size, 4));
-  uint64_t room = offset < buffer.size ? buffer.size - offset : 0;
-  return {{Space::Global, buffer.base + offset + scalarOffset},
-          std::min(size, alignDown(room, unit)),
-          unit};
+  auto fit = [&](uint64_t start) {
+    uint64_t room = start < buffer.size ? buffer.size - start : 0;
+    return std::min(size, alignDown(room, unit));
+  };
+  uint64_t start = uint64_t(offset) + scalarOffset;
+  if (!isOn(thread, kCDNA) && fit(start) != fit(offset))
+    thread.fault("no model for a range check that the scalar offset decides");
+  return {{Space::Global, buffer.base + start}, fit(start), unit};
 }
 
 static ArrayRef<uint8_t> load(Thread &thread, Clipped part) {
@@ -85,20 +107,41 @@ static void storeBuffer(Thread &thread) {
 /// Operand 2 of every load into LDS.
 static uint32_t getCopySize(Thread &thread) {
   uint32_t size = thread.get(2);
-  if (size != 4 && size != 16)
-    thread.fault("no model for a load of " + Twine(size) + " bytes into LDS");
-  if (size == 16 && thread.block.target.chip.bit != kGfx950)
-    thread.fault(thread.block.target.chip.name +
-                 " lacks loads of 16 bytes into LDS");
+  if (!is_contained({1U, 2U, 4U}, size) &&
+      !(isOn(thread, kGfx950) && is_contained({12U, 16U}, size)))
+    thread.fault(getChip(thread).name + " lacks loads of " + Twine(size) +
+                 " bytes into LDS");
   return size;
 }
 
-/// The lanes write one after another, from the wave's address in operand 1.
+void amd::forgetDestinations(Warp &warp) {
+  if (isOn(warp.getFirst(), kCDNA))
+    warp.block.getState<Destinations>().waves[warp.index].clear();
+}
+
+/// The back end takes the destination from one lane. Lanes do not meet at a
+/// load, so only their first executions since a barrier can be compared.
+static uint32_t getDestination(Thread &thread) {
+  uint32_t address = thread.get(1);
+  auto &wave = thread.block.getState<Destinations>().waves[thread.warp.index];
+  Destinations::Seen &seen = wave[&thread.getSite()];
+  if (!seen.lanes)
+    seen.address = address;
+  if (!(seen.lanes >> thread.lane & 1) && seen.address != address)
+    thread.fault("not uniform: the destination of '" + thread.getSite().name +
+                 "' differs between lanes");
+  seen.lanes |= 1ULL << thread.lane;
+  return address;
+}
+
+/// The lanes write one after another, from the wave's address. Less than a
+/// dword is zero-extended, and three dwords leave a gap of one.
 static void copyToLDS(Thread &thread, uint32_t offset,
                       ArrayRef<uint8_t> source) {
-  uint32_t size = getCopySize(thread);
-  thread.startCopy(thread.get(1) + offset + thread.lane * size, size, 4,
-                   source);
+  uint32_t size = std::max(getCopySize(thread), 4U);
+  thread.startCopy(getDestination(thread) + offset +
+                       thread.lane * bit_ceil(size),
+                   size, 4, source);
   thread.commitCopies();
 }
 
@@ -106,7 +149,8 @@ static void copyToLDS(Thread &thread, uint32_t offset,
 static void loadGlobalToLDS(Thread &thread) {
   auto offset = thread.get<int32_t>(3);
   Address source{Space::Global, thread.get<uint64_t>(0) + offset};
-  copyToLDS(thread, offset, load(thread, {source, getCopySize(thread), 4}));
+  uint32_t size = getCopySize(thread);
+  copyToLDS(thread, offset, load(thread, {source, size, std::min(size, 4U)}));
 }
 
 /// Operands: resource, destination, size, offset, scalar offset, and an offset
@@ -118,29 +162,12 @@ static void loadBufferToLDS(Thread &thread) {
                               getCopySize(thread))));
 }
 
-/// vmcnt also counts plain loads and stores, but the back end may move those.
-/// Leaving them out gives the latest completion that a kernel can count on.
-static void waitForCounters(Thread &thread) {
-  uint32_t counters = thread.get(0);
-  unsigned vmcnt = (counters & 15) | (counters >> 14 & 3) << 4;
-  unsigned lgkmcnt = counters >> 8 & 15;
-  thread.waitForCopies(vmcnt);
-  if (lgkmcnt == 0)
-    thread.release();
-}
-
-/// The back end makes a release wait for both counters.
-static void releaseFence(Thread &thread) {
-  thread.waitForCopies(0);
-  thread.release();
-}
-
 /// Each 16 lanes read a matrix of 16 columns, 8 bytes a lane in row-major
 /// order, and each gets one column.
 template <typename T>
 static void readTransposed(Warp &warp) {
   constexpr unsigned kRows = 8 / sizeof(T);
-  T elements[kLanes * kRows];
+  T elements[kMaxLanes * kRows];
   for (Thread &thread : warp.getActive())
     std::memcpy(&elements[thread.lane * kRows],
                 thread.load({Space::Shared, thread.get(0)}, 8, 8), 8);
@@ -164,12 +191,8 @@ constexpr Instruction kInstructions[] = {
    "raw.ptr.buffer.load.v{4,8,16}i8", kAllChips, loadBuffer<>},
   {"raw.ptr.buffer.store.[ibv]* raw.ptr.buffer.store.f{16,32,64}",
    kAllChips, storeBuffer},
-  {"global.load.lds load.to.lds.p1", kAllChips, loadGlobalToLDS},
-  {"raw.ptr.buffer.load.lds", kAllChips, loadBufferToLDS},
-  {"s.waitcnt", kAllChips, waitForCounters},
-  {"fence.{release,acq_rel,seq_cst}.{workgroup,agent,system}",
-   kAllChips, releaseFence},
-  {"fence.acquire.* fence.*.{wavefront,singlethread}", kAllChips, doNothing},
+  {"global.load.lds load.to.lds.p1", kCDNA, loadGlobalToLDS},
+  {"raw.ptr.buffer.load.lds", kCDNA, loadBufferToLDS},
   {"ds.read.tr8.b64.*", kGfx950, {Lanes::All, readTransposed<uint8_t>}},
   {"ds.read.tr16.b64.*", kGfx950, {Lanes::All, readTransposed<uint16_t>}},
 };
