@@ -103,7 +103,8 @@ Expected<std::string> quantir::findLLVMProgram(StringRef name) {
                            " or on PATH; it comes with LLVM 22");
 }
 
-Error quantir::runProgram(StringRef program, ArrayRef<StringRef> arguments) {
+Error quantir::runProgram(StringRef program, ArrayRef<StringRef> arguments,
+                          std::string *printed) {
   SmallString<128> log;
   if (std::error_code code =
           sys::fs::createTemporaryFile("quantir", "log", log))
@@ -117,9 +118,11 @@ Error quantir::runProgram(StringRef program, ArrayRef<StringRef> arguments) {
   int status =
       sys::ExecuteAndWait(program, line, std::nullopt,
                           {StringRef(), log.str(), log.str()}, 0, 0, &message);
+  if (auto text = MemoryBuffer::getFile(log))
+    message += (*text)->getBuffer().rtrim();
+  if (printed)
+    *printed = message;
   if (status == 0)
     return Error::success();
-  if (auto printed = MemoryBuffer::getFile(log))
-    message += (*printed)->getBuffer().rtrim();
   return createStringError(program + " failed: " + message);
 }

@@ -12,8 +12,6 @@
 #include "quantir/Dialect/Ops.h"
 #include "quantir/Runtime/ParallelFor.h"
 
-#include <chrono>
-
 using namespace mlir;
 using namespace quantir;
 using llvm::Error;
@@ -21,32 +19,39 @@ using llvm::Error;
 constexpr size_t kMinRuns = 5;
 constexpr size_t kMaxRuns = 100000;
 
-static Error measure(function_ref<Error()> work, double &seconds) {
-  using Clock = std::chrono::steady_clock;
-  Clock::time_point start = Clock::now();
-  Error error = work();
-  seconds = std::chrono::duration<double>(Clock::now() - start).count();
-  return error;
-}
+/// A GPU's calls are timed in batches, so that the stream does not run dry.
+constexpr int64_t kDeviceBatch = 10;
 
 llvm::Expected<Timing> quantir::benchmark(Call &call, double seconds) {
   Timing timing;
-  timing.threads = quantirThreadCount();
-  if (Error error = measure([&] { return call.prepare(); }, timing.prepare))
+  timing.device = call.getDeviceName();
+  bool isGPU = !timing.device.empty();
+  timing.threads = isGPU ? 0 : quantirThreadCount();
+  if (Error error =
+          call.time([&] { return call.prepare(); }).moveInto(timing.prepare))
     return error;
   if (Error error = call.run())
     return error;
 
+  int64_t batch = isGPU ? kDeviceBatch : 1;
+  auto runBatch = [&]() -> Error {
+    for (int64_t done = 0; done < batch; ++done)
+      if (Error error = call.run())
+        return error;
+    return Error::success();
+  };
   std::vector<double> times;
   while (times.size() < kMinRuns || (seconds > 0 && times.size() < kMaxRuns)) {
-    if (Error error = measure([&] { return call.run(); }, times.emplace_back()))
-      return error;
-    seconds -= times.back();
+    llvm::Expected<double> time = call.time(runBatch);
+    if (!time)
+      return time.takeError();
+    times.push_back(*time / static_cast<double>(batch));
+    seconds -= *time;
   }
   llvm::sort(times);
   timing.best = times.front();
   timing.median = times[times.size() / 2];
-  timing.runs = std::ssize(times);
+  timing.runs = std::ssize(times) * batch;
   return timing;
 }
 

@@ -7,6 +7,7 @@ quantir_add_library(QuantIRExecution
     Callbacks.cpp
     Check.cpp
     Executable.cpp
+    Gpu.cpp
     Report.cpp
     Run.cpp
     Shapes.cpp

@@ -4,11 +4,12 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "SimulatedDriver.h"
+#include "Gpu.h"
 #include "quantir/Execution/Executable.h"
 #include "quantir/Reference/Interpreter.h"
 #include "llvm/Support/FormatVariadic.h"
 
+#include <chrono>
 #include <cstring>
 
 using namespace llvm;
@@ -55,26 +56,25 @@ Expected<Call> Executable::bind(ArrayRef<Tensor> arguments) {
   return call;
 }
 
-Expected<Tensor> Call::allocate(DataType type, ArrayRef<int64_t> shape) {
+Expected<Tensor> Call::allocate(DataType type, ArrayRef<int64_t> shape,
+                                const void *data) {
   Tensor tensor = Tensor::view(type, shape, nullptr);
-  if (tensor.getNumBytes() == 0)
+  size_t bytes = tensor.getNumBytes();
+  if (bytes == 0)
     return tensor;
-  if (!executable->driver) {
-    if (Error error = Tensor::create(type, shape).moveInto(tensor))
+  if (executable->gpu) {
+    if (Error error = executable->gpu->allocate(bytes, data)
+                          .moveInto(heldOnDevice.emplace_back()))
       return error;
-    std::memset(tensor.getData(), 0xff, tensor.getNumBytes());
-    return held.emplace_back(tensor);
+    return Tensor::view(type, shape, heldOnDevice.back().get());
   }
-  sim::Device &device = executable->driver->getDevice();
-  Expected<void *> memory = device.allocate(tensor.getNumBytes());
-  if (!memory)
-    return memory.takeError();
-  heldOnDevice.emplace_back(*memory, [&device](void *p) { device.free(p); });
-  return Tensor::view(type, shape, *memory);
-}
-
-static void copy(const Tensor &from, const Tensor &to) {
-  std::copy_n(from.getData(), from.getNumBytes(), to.getData());
+  if (Error error = Tensor::create(type, shape).moveInto(tensor))
+    return error;
+  if (data)
+    std::memcpy(tensor.getData(), data, bytes);
+  else
+    std::memset(tensor.getData(), 0xff, bytes);
+  return held.emplace_back(tensor);
 }
 
 Error Call::allocate(ArrayRef<Tensor> arguments, ArrayRef<int64_t> dims) {
@@ -93,12 +93,11 @@ Error Call::allocate(ArrayRef<Tensor> arguments, ArrayRef<int64_t> dims) {
   prepareWords = runWords = to_vector(dims);
   for (auto [given, wanted] : zip_equal(arguments, entry.arguments)) {
     Tensor tensor = held.emplace_back(given);
-    if (executable->driver || !isAddrAligned(Align(16), given.getData())) {
+    if (executable->gpu || !isAddrAligned(Align(16), given.getData()))
       if (Error error =
-              allocate(given.getType(), given.getShape()).moveInto(tensor))
+              allocate(given.getType(), given.getShape(), given.getData())
+                  .moveInto(tensor))
         return error;
-      copy(given, tensor);
-    }
     (wanted.isWeight ? prepareWords : runWords)
         .push_back(addressOf(tensor.getData()));
   }
@@ -136,15 +135,27 @@ Error Call::prepare() {
 
 Error Call::run() { return executable->invoke("", runWords); }
 
+StringRef Call::getDeviceName() const {
+  return executable->gpu ? executable->gpu->getName() : "";
+}
+
+Expected<double> Call::time(function_ref<Error()> work) {
+  if (executable->gpu)
+    return executable->gpu->time(work);
+  using Clock = std::chrono::steady_clock;
+  Clock::time_point start = Clock::now();
+  if (Error error = work())
+    return error;
+  return std::chrono::duration<double>(Clock::now() - start).count();
+}
+
 Expected<SmallVector<Tensor>> Call::getResults() const {
-  if (!executable->driver)
+  if (!executable->gpu)
     return results;
   SmallVector<Tensor> copies;
-  for (const Tensor &result : results) {
-    if (Error error = Tensor::create(result.getType(), result.getShape())
-                          .moveInto(copies.emplace_back()))
+  for (const Tensor &result : results)
+    if (Error error =
+            executable->gpu->fetch(result).moveInto(copies.emplace_back()))
       return error;
-    copy(result, copies.back());
-  }
   return copies;
 }

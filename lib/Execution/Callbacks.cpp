@@ -61,6 +61,10 @@ void Callbacks::dispatch(void *callback, int64_t *words) {
                                   ArrayRef(words + 1, tensor.getRank()),
                                   llvm::bit_cast<void *>(*words)));
     words += 1 + tensor.getRank();
+    if (owner->fetch && !owner->failure)
+      if (llvm::Error error =
+              owner->fetch(values.back()).moveInto(values.back()))
+        owner->failure = llvm::toString(std::move(error));
   }
   if (owner->failure)
     return;

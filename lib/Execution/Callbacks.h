@@ -31,6 +31,9 @@ public:
   /// Calls `handler` each time that the primitive `op` has run.
   void probe(mlir::Operation *op, Handler handler);
 
+  /// Copies a tensor to the host, where the target's memory is another.
+  std::function<llvm::Expected<Tensor>(const Tensor &)> fetch;
+
   /// The first error of a handler since the last call.
   llvm::Error takeError();
 

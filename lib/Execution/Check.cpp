@@ -22,7 +22,7 @@ public:
   explicit Subject(mlir::Operation *op);
 
   Error observe(ArrayRef<Tensor> operands, ArrayRef<Tensor> results);
-  Error runAlone(const Chip &chip, uint64_t seed);
+  Error runAlone(const Machine &machine, uint64_t seed);
   const KernelCheck &getCheck() const { return check; }
 
 private:
@@ -54,7 +54,7 @@ Error Subject::observe(ArrayRef<Tensor> operands, ArrayRef<Tensor> results) {
   return compare(op, operands, results, /*exact=*/false).moveInto(check.real);
 }
 
-Error Subject::runAlone(const Chip &chip, uint64_t seed) {
+Error Subject::runAlone(const Machine &machine, uint64_t seed) {
   if (!check.real || !isa<ScaledMMOp, KroneckerQuantOp>(op))
     return Error::success();
   mlir::OwningOpRef<mlir::ModuleOp> module = isolate(op);
@@ -85,7 +85,7 @@ Error Subject::runAlone(const Chip &chip, uint64_t seed) {
     return error;
 
   Expected<std::unique_ptr<Executable>> executable =
-      Executable::create(*module, chip);
+      Executable::create(*module, machine);
   if (!executable)
     return executable.takeError();
   Expected<SmallVector<Tensor>> results = (*executable)->run(arguments);
@@ -95,7 +95,7 @@ Error Subject::runAlone(const Chip &chip, uint64_t seed) {
 }
 
 Expected<SmallVector<KernelCheck, 0>>
-quantir::checkKernels(mlir::ModuleOp module, const Chip &chip,
+quantir::checkKernels(mlir::ModuleOp module, const Machine &machine,
                       ArrayRef<Tensor> arguments, uint64_t seed) {
   SmallVector<mlir::Operation *> ops = getPrimitives(module);
   std::vector<Subject> subjects(ops.begin(), ops.end());
@@ -106,7 +106,7 @@ quantir::checkKernels(mlir::ModuleOp module, const Chip &chip,
       });
   };
   Expected<std::unique_ptr<Executable>> probed =
-      Executable::create(module, chip, addProbes);
+      Executable::create(module, machine, addProbes);
   if (!probed)
     return probed.takeError();
   if (Error error = (*probed)->run(arguments).takeError())
@@ -114,7 +114,7 @@ quantir::checkKernels(mlir::ModuleOp module, const Chip &chip,
 
   SmallVector<KernelCheck, 0> checks;
   for (Subject &subject : subjects) {
-    if (Error error = subject.runAlone(chip, seed))
+    if (Error error = subject.runAlone(machine, seed))
       return error;
     checks.push_back(subject.getCheck());
   }

@@ -6,7 +6,7 @@
 
 #include "quantir/Execution/Executable.h"
 #include "Callbacks.h"
-#include "SimulatedDriver.h"
+#include "Gpu.h"
 #include "quantir/Codegen/Backend.h"
 #include "quantir/Pipelines/Tool.h"
 #include "quantir/Runtime/HalfFloats.h"
@@ -24,9 +24,7 @@ constexpr StringLiteral kPackedSuffix = ".packed";
 
 Error quantir::checkRunnable(const Chip &chip, bool simulate) {
   if (chip.isGPU() && !simulate)
-    return createStringError("no " + chip.name +
-                             " device is available; add --simulate to run its "
-                             "kernels on the simulator");
+    return Gpu::findDevice(chip);
   if (chip.family == Family::CPU && &chip != &getHostChip() &&
       !chip.runsOnHost())
     return createStringError("this machine, an " + getHostChip().name +
@@ -39,7 +37,7 @@ Executable::Executable() : callbacks(std::make_unique<Callbacks>()) {}
 Executable::~Executable() = default;
 
 Expected<std::unique_ptr<Executable>>
-Executable::create(mlir::ModuleOp module, const Chip &chip,
+Executable::create(mlir::ModuleOp module, const Machine &machine,
                    function_ref<void(mlir::ModuleOp, Callbacks &)> instrument) {
   mlir::OwningOpRef<mlir::ModuleOp> copy = module.clone();
   SmallVector<mlir::func::FuncOp> entries = getEntryFunctions(*copy);
@@ -51,12 +49,13 @@ Executable::create(mlir::ModuleOp module, const Chip &chip,
 
   if (instrument)
     instrument(*copy, *executable->callbacks);
-  if (chip.family == Family::Reference)
+  if (machine.chip.family == Family::Reference)
     executable->callbacks->interpretPrimitives(*copy);
-  FailureOr<Program> program = compilePrimitives(*copy, chip);
+  FailureOr<Program> program =
+      compilePrimitives(*copy, machine.chip, machine.dependentLaunch);
   if (failed(program))
     return make_error<Diagnosed>();
-  if (Error error = executable->load(*program))
+  if (Error error = executable->load(*program, machine))
     return error;
   return executable;
 }
@@ -79,8 +78,7 @@ static void addPackedForm(Function &callee) {
 }
 
 /// What a library would get from the runtime that is linked into it.
-static orc::SymbolMap getRuntimeSymbols(orc::LLJIT &jit,
-                                        const SimulatedDriver *driver) {
+static orc::SymbolMap getRuntimeSymbols(orc::LLJIT &jit, Gpu *gpu) {
   orc::SymbolMap symbols;
   auto add = [&](StringRef name, auto *address) {
     symbols[jit.mangleAndIntern(name)] = {orc::ExecutorAddr::fromPtr(address),
@@ -89,25 +87,31 @@ static orc::SymbolMap getRuntimeSymbols(orc::LLJIT &jit,
   add(Callbacks::kDispatchName, &Callbacks::dispatch);
   add("quantirParallelFor", &quantirParallelFor);
   add("quantirThreadCount", &quantirThreadCount);
+  add("quantirDeviceOpen", &quantirDeviceOpen);
   add("quantirDeviceAllocate", &quantirDeviceAllocate);
   add("quantirDeviceFree", &quantirDeviceFree);
   add("quantirDeviceCopyIn", &quantirDeviceCopyIn);
+  add("quantirDeviceEncode", &quantirDeviceEncode);
   add("quantirDeviceLaunch", &quantirDeviceLaunch);
+  add("quantirDeviceMessage", &quantirDeviceMessage);
   add("__extendhfsf2", &quantirExtendF16);
   add("__truncsfhf2", &quantirRoundFloatToF16);
   add("__truncdfhf2", &quantirRoundDoubleToF16);
   add("__truncsfbf2", &quantirRoundFloatToBF16);
   add("__truncdfbf2", &quantirRoundDoubleToBF16);
-  if (driver)
-    add("quantirDriver", &driver->getTable());
+  if (gpu)
+    add("quantirProgram", &gpu->getProgram());
   return symbols;
 }
 
-Error Executable::load(Program &program) {
-  if (program.device)
-    if (Error error = SimulatedDriver::create(*program.chip, *program.device)
-                          .moveInto(driver))
+Error Executable::load(Program &program, const Machine &machine) {
+  if (program.device) {
+    if (Error error = Gpu::create(program, machine).moveInto(gpu))
       return error;
+    callbacks->fetch = [this](const Tensor &tensor) {
+      return gpu->fetch(tensor);
+    };
+  }
 
   for (StringRef suffix : kEntrySuffixes)
     if (suffix != kStatusMessageSuffix)
@@ -123,7 +127,7 @@ Error Executable::load(Program &program) {
                         .moveInto(jit))
     return error;
   if (Error error = jit->getMainJITDylib().define(
-          orc::absoluteSymbols(getRuntimeSymbols(*jit, driver.get()))))
+          orc::absoluteSymbols(getRuntimeSymbols(*jit, gpu.get()))))
     return error;
   if (Error error = jit->addObjectFile(MemoryBuffer::getMemBufferCopy(*object)))
     return error;
@@ -148,12 +152,11 @@ Error Executable::invoke(StringRef suffix, ArrayRef<int64_t> words) {
   if (status == to_underlying(Status::Success))
     return inCallback;
   consumeError(std::move(inCallback));
-  if (status != to_underlying(Status::DeviceError))
-    return createStringError("@" + entry.name + ": " +
-                             getStatusMessage(status));
-  const QuantirDriver &table = driver->getTable();
-  return createStringError("@" + entry.name + " faulted on the simulator: " +
-                           table.errorMessage(table.self));
+  std::string place;
+  if (status == to_underlying(Status::DeviceError))
+    place = (" faulted on " + gpu->getName()).str();
+  return createStringError("@" + entry.name + place + ": " +
+                           getStatusMessage(status));
 }
 
 Expected<SmallVector<Tensor>> Executable::run(ArrayRef<Tensor> arguments) {

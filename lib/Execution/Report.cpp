@@ -86,6 +86,10 @@ void quantir::printTiming(raw_ostream &out, const Timing &timing,
                 timing.median * 1e3);
   if (operations.value_or(0) > 0)
     out << format(", %.1f GOP/s", *operations / timing.best * 1e-9);
-  out << " (" << timing.runs << " runs, " << timing.threads
-      << (timing.threads == 1 ? " thread)\n" : " threads)\n");
+  out << " (" << timing.runs << " runs, ";
+  if (timing.device.empty())
+    out << timing.threads
+        << (timing.threads == 1 ? " thread)\n" : " threads)\n");
+  else
+    out << timing.device << ")\n";
 }

@@ -50,6 +50,8 @@ static Error checkOptions(const RunOptions &options, const Chip &chip) {
   if (options.benchmark && options.simulate)
     return createStringError("--benchmark cannot be used with --simulate: the "
                              "simulator's time says nothing about the chip's");
+  if (options.schedule != 0 && !options.simulate)
+    return createStringError("--schedule has no effect without --simulate");
   if (!options.inputs.empty() && !options.dims.empty())
     return createStringError(
         "--dims cannot be used with --input, whose shapes decide the sizes");
@@ -89,7 +91,11 @@ class Runner {
 public:
   Runner(ModuleOp module, const RunOptions &options, const Chip &chip,
          raw_ostream &out)
-      : module(module), options(options), chip(chip), out(out) {}
+      : module(module), options(options), machine(chip), out(out) {
+    machine.simulate = options.simulate;
+    machine.schedule = options.schedule;
+    machine.dependentLaunch = options.compile.lower.dependentLaunch;
+  }
 
   Error run();
 
@@ -100,7 +106,7 @@ private:
 
   ModuleOp module;
   const RunOptions &options;
-  const Chip &chip;
+  Machine machine;
   raw_ostream &out;
   /// The module without the recipe, if it is to be compared.
   mlir::OwningOpRef<ModuleOp> original;
@@ -131,7 +137,7 @@ Error Runner::compile() {
         function.getName(), function.getNumResults(), options.outputs.size()));
   if (Error error = getArguments(function, options).moveInto(arguments))
     return error;
-  return Executable::create(module, chip).moveInto(executable);
+  return Executable::create(module, machine).moveInto(executable);
 }
 
 /// Runs `other` on the reference target. It takes the first of our arguments:
@@ -152,7 +158,7 @@ Error Runner::compareWith(StringRef what, ModuleOp other) {
 }
 
 Error Runner::check() {
-  auto checks = checkKernels(module, chip, arguments, options.seed);
+  auto checks = checkKernels(module, machine, arguments, options.seed);
   if (!checks)
     return checks.takeError();
   printChecks(out, *checks);

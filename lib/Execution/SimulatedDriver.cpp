@@ -4,72 +4,80 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "SimulatedDriver.h"
+#include "Gpu.h"
+#include "quantir/Simulator/Device.h"
 
 #include <cstring>
 
 using namespace llvm;
 using namespace quantir;
 
-static SimulatedDriver &get(void *self) {
-  return *static_cast<SimulatedDriver *>(self);
+/// Few enough that a persistent kernel's loop turns on small shapes.
+constexpr int64_t kProcessors = 3;
+
+static sim::Device &getDevice(QuantirQueue *queue) {
+  return *static_cast<sim::Device *>(queue->program->state);
 }
 
-SimulatedDriver::SimulatedDriver()
-    : table{
-          .self = this,
-          .allocate =
-              [](void *self, int64_t bytes, void **memory) {
-                return get(self).record(
-                    get(self).device->allocate(bytes).moveInto(*memory));
-              },
-          .free = [](void *self, void *memory,
-                     void *) { get(self).device->free(memory); },
-          .copyIn =
-              [](void *, void *device, const void *host, int64_t bytes,
-                 void *) {
-                std::memcpy(device, host, bytes);
-                return 0;
-              },
-          .launch =
-              [](void *self, const char *kernel, const QuantirLaunch *sizes,
-                 void **arguments, void *) {
-                return get(self).record(
-                    get(self).launch(kernel, *sizes, arguments));
-              },
-          .errorMessage = [](void *self) { return get(self).message.c_str(); },
-      } {}
-
-Expected<std::unique_ptr<SimulatedDriver>>
-SimulatedDriver::create(const Chip &chip, const Module &kernels) {
-  std::unique_ptr<SimulatedDriver> driver(new SimulatedDriver);
-  if (Error error =
-          sim::Device::create(chip.processor).moveInto(driver->device))
-    return error;
-  std::string text;
-  raw_string_ostream(text) << kernels;
-  if (Error error = driver->device->load(text))
-    return error;
-  return driver;
+static void check(QuantirQueue *queue, Error error) {
+  if (error)
+    quantirDeviceFail(queue, "%s", toString(std::move(error)).c_str());
 }
 
-int SimulatedDriver::record(Error error) {
-  if (!error)
-    return 0;
-  message = toString(std::move(error));
-  return 1;
+static void *allocate(QuantirQueue *queue, int64_t bytes) {
+  void *memory = nullptr;
+  check(queue, getDevice(queue).allocate(bytes).moveInto(memory));
+  if (!memory)
+    queue->failure = QuantirDeviceFull;
+  return memory;
 }
 
-Error SimulatedDriver::launch(const char *kernel, const QuantirLaunch &sizes,
-                              void **arguments) {
-  sim::Launch launch;
-  for (size_t axis = 0; axis < launch.grid.size(); ++axis) {
-    if (!isUInt<32>(sizes.grid[axis]))
-      return createStringError("the grid of %s is too large", kernel);
-    launch.grid[axis] = sizes.grid[axis];
-    launch.block[axis] = sizes.block[axis];
-  }
-  launch.dynamicSharedBytes = sizes.dynamicSharedBytes;
-  launch.arguments = arguments;
-  return device->launch(kernel, launch);
+static void copy(QuantirQueue *, void *to, const void *from, int64_t bytes) {
+  std::memcpy(to, from, bytes);
 }
+
+static void encode(QuantirQueue *queue, void *descriptor,
+                   const QuantirTileMap *map) {
+  sim::TensorMap tensor;
+  tensor.dataType = map->dataType;
+  tensor.base = map->base;
+  tensor.sizes.assign(map->sizes, map->sizes + map->rank);
+  tensor.strides.assign(map->strides, map->strides + map->rank - 1);
+  tensor.box.assign(map->box, map->box + map->rank);
+  tensor.swizzleBytes = map->swizzleBytes;
+  check(queue, sim::encodeTensorMap(tensor, descriptor));
+}
+
+static void launch(QuantirQueue *queue, const QuantirLaunch *given,
+                   void **arguments) {
+  sim::Launch sizes;
+  llvm::copy(given->grid, sizes.grid.begin());
+  llvm::copy(given->block, sizes.block.begin());
+  sizes.dynamicSharedBytes = given->dynamicSharedBytes;
+  sizes.arguments = arguments;
+  check(queue,
+        getDevice(queue).launch(queue->program->kernels[given->kernel], sizes));
+}
+
+const QuantirDriver quantir::kSimulatedDriver = {
+    .self = nullptr,
+    .open =
+        [](QuantirQueue *queue) {
+          queue->processors = kProcessors;
+          queue->deviceName = "the simulator";
+        },
+    .allocate = allocate,
+    .free = [](QuantirQueue *queue,
+               void *memory) { getDevice(queue).free(memory); },
+    .copyIn = ::copy,
+    .encode = encode,
+    .launch = launch,
+    .copyOut = ::copy,
+    .synchronize = [](QuantirQueue *) {},
+    .time =
+        [](QuantirQueue *queue, void (*)(void *), void *) {
+          quantirDeviceFail(queue, "the simulator has no clock");
+          return 0.0;
+        },
+    .unload = [](QuantirProgram *) {},
+};

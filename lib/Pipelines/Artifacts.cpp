@@ -8,10 +8,12 @@
 #include "Stages.h"
 #include "quantir/Codegen/Backend.h"
 #include "quantir/Pipelines/Files.h"
+#include "quantir/Runtime/Driver.h"
 #include "quantir/Targets/DeviceCode.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/StringSwitch.h"
+#include "llvm/IR/Constants.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Path.h"
@@ -46,7 +48,7 @@ std::string quantir::getHeaderPath(StringRef libraryPath) {
   return std::string(path);
 }
 
-static Expected<std::string> linkLibrary(StringRef object) {
+static Expected<std::string> linkLibrary(StringRef object, bool isGPU) {
   Expected<std::string> linker = findLLVMProgram("ld.lld");
   if (!linker)
     return linker.takeError();
@@ -67,10 +69,23 @@ static Expected<std::string> linkLibrary(StringRef object) {
           writeFiles({{code, object.str()},
                       {runtime, toStringRef(ArrayRef(kRuntimeArchive)).str()}}))
     return error;
-  if (Error error = runProgram(
-          *linker, {"-shared", "--no-undefined", "--eh-frame-hdr", "--build-id",
-                    "-z", "now", "-o", library, code, runtime, "--as-needed",
-                    system->math, system->c}))
+  SmallVector<StringRef> flags = {"-shared",
+                                  "--no-undefined",
+                                  "--eh-frame-hdr",
+                                  "--build-id",
+                                  "-z",
+                                  "now",
+                                  "-o",
+                                  library,
+                                  code,
+                                  runtime,
+                                  "--as-needed",
+                                  system->math,
+                                  system->c};
+  // Streams and graphs may hold kernels long after the call that launched them.
+  if (isGPU)
+    flags.append({"-z", "nodelete"});
+  if (Error error = runProgram(*linker, flags))
     return error;
   ErrorOr<std::unique_ptr<MemoryBuffer>> bytes = MemoryBuffer::getFile(library);
   if (!bytes)
@@ -78,12 +93,51 @@ static Expected<std::string> linkLibrary(StringRef object) {
   return (*bytes)->getBuffer().str();
 }
 
+/// Defines the `QuantirProgram` that the host code refers to.
+static Error embedDeviceCode(Program &program) {
+  const Chip &chip = *program.chip;
+  Expected<std::string> image = emitDeviceBinary(*program.device, chip);
+  if (!image)
+    return image.takeError();
+  Module &host = *program.host;
+  GlobalVariable *declared = host.getGlobalVariable(kProgramName);
+  if (!declared)
+    return Error::success();
+
+  auto define = [&](Constant *value, bool isConstant = true) {
+    return new GlobalVariable(host, value->getType(), isConstant,
+                              GlobalValue::PrivateLinkage, value);
+  };
+  auto defineBytes = [&](StringRef bytes) {
+    return define(ConstantDataArray::getString(host.getContext(), bytes));
+  };
+  PointerType *pointer = PointerType::getUnqual(host.getContext());
+  Constant *null = ConstantPointerNull::get(pointer);
+  SmallVector<Constant *> names;
+  for (StringRef name : program.kernels)
+    names.push_back(defineBytes(name));
+  names.push_back(null);
+  // The driver reads it in place, as an ELF file.
+  GlobalVariable *binary = defineBytes(*image);
+  binary->setAlignment(Align(64));
+
+  std::array<Constant *, sizeof(QuantirProgram) / sizeof(void *)> fields = {
+      host.getOrInsertGlobal(chip.family == Family::NVIDIA ? "quantirCuda"
+                                                           : "quantirHip",
+                             pointer),
+      defineBytes(chip.name), binary, define(ConstantStruct::getAnon(names)),
+      null};
+  declared->replaceAllUsesWith(
+      define(ConstantStruct::getAnon(fields), /*isConstant=*/false));
+  declared->eraseFromParent();
+  return Error::success();
+}
+
 static Expected<std::string> emitLibrary(Program &program) {
   const Chip &chip = *program.chip;
   if (chip.isGPU())
-    return createStringError("a library for " + chip.name +
-                             " cannot be emitted yet; --emit=llvm, asm or "
-                             "binary gives its device code");
+    if (Error error = embedDeviceCode(program))
+      return error;
   if (Triple(program.hostChip->triple).getArch() !=
       Triple(getHostChip().triple).getArch())
     return createStringError("a library for " + chip.name +
@@ -91,7 +145,7 @@ static Expected<std::string> emitLibrary(Program &program) {
                              "--emit=binary gives an object file");
   Expected<std::string> object =
       emitCode(*program.host, *program.hostChip, CodeGenFileType::ObjectFile);
-  return object ? linkLibrary(*object) : object.takeError();
+  return object ? linkLibrary(*object, chip.isGPU()) : object.takeError();
 }
 
 Expected<std::string> quantir::emitArtifact(Program &program, Artifact kind) {

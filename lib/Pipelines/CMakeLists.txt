@@ -1,11 +1,15 @@
-set(archive ${CMAKE_CURRENT_BINARY_DIR}/RuntimeArchive.inc)
-add_custom_command(
-  OUTPUT ${archive}
-  COMMAND ${CMAKE_COMMAND} -DINPUT=$<TARGET_FILE:QuantIRRuntime>
-          -DOUTPUT=${archive} -P ${CMAKE_CURRENT_SOURCE_DIR}/EmbedFile.cmake
-  DEPENDS QuantIRRuntime EmbedFile.cmake
-  COMMENT "Embedding the runtime"
-  VERBATIM)
+function(quantir_embed output input dependency)
+  add_custom_command(
+    OUTPUT ${output}
+    COMMAND ${CMAKE_COMMAND} -DINPUT=${input} -DOUTPUT=${output}
+            -P ${CMAKE_CURRENT_SOURCE_DIR}/EmbedFile.cmake
+    DEPENDS ${dependency} EmbedFile.cmake
+    VERBATIM)
+endfunction()
+
+set(threads ${PROJECT_SOURCE_DIR}/include/quantir/Runtime/ParallelFor.h)
+quantir_embed(ParallelForHeader.inc ${threads} ${threads})
+quantir_embed(RuntimeArchive.inc $<TARGET_FILE:QuantIRRuntime> QuantIRRuntime)
 
 quantir_add_library(QuantIRPipelines
   SOURCES
@@ -13,6 +17,7 @@ quantir_add_library(QuantIRPipelines
     Assertions.cpp
     Bufferize.cpp
     Compile.cpp
+    DependentLaunch.cpp
     EntryPoints.cpp
     Files.cpp
     Frame.cpp
@@ -42,7 +47,7 @@ quantir_add_library(QuantIRPipelines
   MLIR MLIRParser MLIRRegisterAllDialects MLIRRegisterAllExtensions
        MLIRRegisterAllPasses MLIRToLLVMIRTranslationRegistration
   LLVM Analysis TransformUtils)
-target_sources(QuantIRPipelines PRIVATE ${archive})
+target_sources(QuantIRPipelines PRIVATE ParallelForHeader.inc RuntimeArchive.inc)
 target_include_directories(QuantIRPipelines PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 
 set_property(SOURCE Registration.cpp APPEND PROPERTY

@@ -88,19 +88,20 @@ std::string quantir::describeLocation(Location location) {
   return parts.empty() ? "<unknown>" : llvm::join(parts, ": ");
 }
 
-static llvm::Error checkHasBackEnd(StringRef target) {
-  llvm::Expected<const Chip &> chip = lookupChip(target);
+static llvm::Error checkTarget(const LowerOptions &options) {
+  llvm::Expected<const Chip &> chip = lookupChip(options.target);
   if (!chip)
     return chip.takeError();
   if (chip->family == Family::Ascend)
     return llvm::createStringError(
         chip->name + " has no back end yet, so nothing compiles for it");
-  return llvm::Error::success();
+  return options.dependentLaunch ? checkDependentLaunch(*chip)
+                                 : llvm::Error::success();
 }
 
 LogicalResult quantir::lowerToPrimitives(ModuleOp module,
                                          const CompileOptions &options) {
-  if (llvm::Error error = checkHasBackEnd(options.lower.target))
+  if (llvm::Error error = checkTarget(options.lower))
     return emitError(UnknownLoc::get(module.getContext()),
                      llvm::toString(std::move(error)));
   if (failed(lowerTosa(module)))
@@ -126,7 +127,7 @@ LogicalResult quantir::lowerToPrimitives(ModuleOp module,
 }
 
 static LogicalResult splitOffDeviceCode(ModuleOp module, Program &program) {
-  lowerLaunches(module);
+  program.kernels = lowerLaunches(module);
   auto kernels = llvm::to_vector(module.getOps<gpu::GPUModuleOp>());
   if (kernels.size() > 1)
     return emitError(kernels[1].getLoc(),
@@ -160,18 +161,30 @@ static LogicalResult generateAndHoist(ModuleOp module, const Chip &chip) {
   });
 }
 
-FailureOr<Program> quantir::compilePrimitives(ModuleOp module,
-                                              const Chip &chip) {
+static const Chip &getHostChipFor(const Chip &chip) {
+  if (chip.family == Family::CPU)
+    return chip;
+  // A GPU's host code only launches, so it need not be tied to this processor.
+  const Chip *host = &getHostChip();
+  for (const Chip &plainer : allChips())
+    if (chip.isGPU() && plainer.runsOnHost())
+      host = &plainer;
+  return *host;
+}
+
+FailureOr<Program> quantir::compilePrimitives(ModuleOp module, const Chip &chip,
+                                              bool dependentLaunch) {
   if (failed(generateAndHoist(module, chip)))
     return failure();
   FailureOr<SmallVector<Halves>> entries = bufferize(module, chip);
   if (failed(entries) ||
       (chip.isGPU() && failed(convertLeftoversToKernels(module, chip))))
     return failure();
+  setDependentLaunch(module, dependentLaunch);
 
   Program program;
   program.chip = &chip;
-  program.hostChip = chip.family == Family::CPU ? &chip : &getHostChip();
+  program.hostChip = &getHostChipFor(chip);
   program.context = std::make_unique<llvm::LLVMContext>();
   for (const Halves &halves : *entries)
     program.entries.push_back(halves.entry);
@@ -194,5 +207,5 @@ FailureOr<Program> quantir::compile(ModuleOp module,
                               "linalg");
   if (failed(lowerToPrimitives(module, options)))
     return failure();
-  return compilePrimitives(module, *chip);
+  return compilePrimitives(module, *chip, options.lower.dependentLaunch);
 }

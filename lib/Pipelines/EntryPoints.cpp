@@ -21,6 +21,9 @@ using namespace quantir;
 
 /// What callers promise.
 constexpr int64_t kPointerAlignment = 16;
+/// What allocations get: a cache line, or what a GPU's allocator gives.
+constexpr int64_t kHostAlignment = 64;
+constexpr int64_t kDeviceAlignment = 256;
 constexpr int64_t kWord = sizeof(int64_t);
 
 namespace {
@@ -29,7 +32,9 @@ public:
   EntryEmitter(ModuleOp module, const Halves &halves, const Chip &chip)
       : module(module), halves(halves), entry(halves.entry),
         isGPU(chip.isGPU()), e(this->halves.run.getLoc(), module.getContext()),
-        pointer(LLVM::LLVMPointerType::get(module.getContext())) {}
+        pointer(LLVM::LLVMPointerType::get(module.getContext())) {
+    frame.alignment = isGPU ? kDeviceAlignment : kHostAlignment;
+  }
 
   LogicalResult emit();
 
@@ -48,7 +53,7 @@ private:
     return e.wrap(LLVM::PtrToIntOp::create(e, e.getI64Type(), address));
   }
   Expr alignUp(Expr address) {
-    return address + ((0 - asInteger(address)) & (kBufferAlignment - 1));
+    return address + ((0 - asInteger(address)) & (frame.alignment - 1));
   }
 
   LogicalResult emitBody(StringRef suffix, Keep ofPrepare, Keep ofRun);
@@ -60,7 +65,7 @@ private:
   void checkPointer(Expr address, Expr bytes);
   void takeTensors(ArrayRef<Expr> &pointers, bool weights);
   Expr makeQueue(Expr stream);
-  void finishWork(Expr status, Expr queue);
+  void checkQueue(Expr queue);
 
   void emitSizeQuery(StringRef suffix, Arena arena);
   void emitResultShape();
@@ -157,14 +162,14 @@ Exprs EntryEmitter::getWeightDims() {
 
 /// The most bytes that can stand in front of a prepared block's contents.
 int64_t EntryEmitter::getHeaderRoom() {
-  return kBufferAlignment +
+  return frame.alignment +
          llvm::alignTo(getWeightDims().size() * kWord, kPointerAlignment);
 }
 
 /// Returns unless the header is the one that F_prepare writes for these sizes.
 Expr EntryEmitter::findContents(Expr prepared, Expr bytes) {
   Exprs found = e.choose(
-      eq(bytes, 0), [&] { return Exprs{e.i64(kBufferAlignment)}; },
+      eq(bytes, 0), [&] { return Exprs{e.i64(frame.alignment)}; },
       [&] {
         Exprs words = getWeightDims();
         words.insert(words.begin(), bytes);
@@ -193,7 +198,7 @@ EntryEmitter::Plan EntryEmitter::callPlan() {
   }
   // Room to round up the start, and for the header of a prepared block.
   PerArena<int64_t> room;
-  room.fill(kBufferAlignment);
+  room.fill(frame.alignment);
   room[Arena::Prepared] = getHeaderRoom();
   for (auto [bytes, extra] : llvm::zip_equal(plan.bytes, room))
     bytes = select(eq(bytes, 0), bytes, bytes + extra);
@@ -225,29 +230,31 @@ void EntryEmitter::takeTensors(ArrayRef<Expr> &pointers, bool weights) {
   }
 }
 
+/// Returns unless the device has the kernels.
 Expr EntryEmitter::makeQueue(Expr stream) {
   if (!isGPU)
     return null();
-  constexpr llvm::StringLiteral kDriver = "quantirDriver";
-  if (!module.lookupSymbol(kDriver)) {
+  if (!module.lookupSymbol(kProgramName)) {
     auto top = ImplicitLocOpBuilder::atBlockBegin(e.getLoc(), module.getBody());
-    LLVM::GlobalOp::create(top, e.getI8Type(), /*isConstant=*/true,
-                           LLVM::Linkage::External, kDriver, Attribute());
+    LLVM::GlobalOp::create(top, e.getI8Type(), /*isConstant=*/false,
+                           LLVM::Linkage::External, kProgramName, Attribute());
   }
   Expr queue = e.stack(sizeof(QuantirQueue));
-  e.store(e.wrap(LLVM::AddressOfOp::create(e, pointer, kDriver)), queue);
-  e.store(stream, queue + int64_t{offsetof(QuantirQueue, stream)});
-  e.store(e.i64(0), queue + int64_t{offsetof(QuantirQueue, failed)});
+  emitCall(
+      e, "quantirDeviceOpen", nullptr,
+      {queue, LLVM::AddressOfOp::create(e, pointer, kProgramName), stream});
+  checkQueue(queue);
   return queue;
 }
 
-/// Returns unless the body, and the device, succeeded.
-void EntryEmitter::finishWork(Expr status, Expr queue) {
-  returnIfFailed(e, status);
+/// Returns if the device has failed.
+void EntryEmitter::checkQueue(Expr queue) {
   if (!isGPU)
     return;
-  Expr flag = queue + int64_t{offsetof(QuantirQueue, failed)};
-  require(e, eq(e.load(e.getI64Type(), flag), 0), Status::DeviceError);
+  Expr failure =
+      e.load(e.getI64Type(), queue + int64_t{offsetof(QuantirQueue, failure)});
+  require(e, ne(failure, int64_t{QuantirDeviceFull}), Status::OutOfMemory);
+  require(e, eq(failure, 0), Status::DeviceError);
 }
 
 void EntryEmitter::emitSizeQuery(StringRef suffix, Arena arena) {
@@ -279,11 +286,14 @@ void EntryEmitter::emitPrepare() {
   checkPointer(prepared, preparedBytes);
   Expr queue = makeQueue(pointers[1]);
 
-  Expr scratchBytes = max(plan.bytes[Arena::Scratch], 1);
+  Expr scratchBytes = plan.bytes[Arena::Scratch];
   Expr scratch = isGPU ? emitCall(e, "quantirDeviceAllocate", pointer,
                                   {queue, scratchBytes})
-                       : emitCall(e, "malloc", pointer, {scratchBytes});
-  require(e, ne(asInteger(scratch), 0), Status::OutOfMemory);
+                       : emitCall(e, "malloc", pointer, {max(scratchBytes, 1)});
+  if (isGPU)
+    checkQueue(queue);
+  else
+    require(e, ne(asInteger(scratch), 0), Status::OutOfMemory);
   Exprs dims = getWeightDims();
   Expr contents =
       alignUp(isGPU ? prepared : prepared + (2 + std::ssize(dims)) * kWord);
@@ -294,7 +304,8 @@ void EntryEmitter::emitPrepare() {
     emitCall(e, "quantirDeviceFree", nullptr, {queue, scratch});
   else
     emitCall(e, "free", nullptr, {scratch});
-  finishWork(status, queue);
+  returnIfFailed(e, status);
+  checkQueue(queue);
 
   if (!isGPU) {
     e.when(ne(preparedBytes, 0), [&] {
@@ -330,7 +341,8 @@ void EntryEmitter::emitRun() {
   frame.arenas[Arena::Prepared] =
       isGPU ? alignUp(prepared) : findContents(prepared, preparedBytes);
   Expr queue = makeQueue(pointers[2]);
-  finishWork(callBody(".compute", queue), queue);
+  returnIfFailed(e, callBody(".compute", queue));
+  checkQueue(queue);
   finish(e.i32(0));
 }
 
@@ -350,7 +362,7 @@ LogicalResult EntryEmitter::emit() {
     if (failed(statuses.lowerAssertions(function)))
       return failure();
   Expr status = beginFunction(kStatusMessageSuffix, e.getI32Type(), pointer)[0];
-  func::ReturnOp::create(e, statuses.emitMessage(e, status));
+  func::ReturnOp::create(e, statuses.emitMessage(e, status, isGPU));
   return success();
 }
 

@@ -115,8 +115,7 @@ Expr FrameEmitter::countBytes(ShapedType type, ArrayRef<Expr> shape,
 
 Expr FrameEmitter::cut(Arena arena, Expr bytes) {
   Expr address = frame.arenas[arena] + used[arena];
-  used[arena] =
-      used[arena] + ceilDiv(bytes, kBufferAlignment) * kBufferAlignment;
+  used[arena] = used[arena] + ceilDiv(bytes, frame.alignment) * frame.alignment;
   return address;
 }
 

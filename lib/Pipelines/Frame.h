@@ -20,20 +20,19 @@ enum class Arena : uint8_t {
 };
 constexpr unsigned kNumArenas = 3;
 
-/// What every allocation is aligned to.
-constexpr int64_t kBufferAlignment = 64;
-
 template <typename T>
 struct PerArena : std::array<T, kNumArenas> {
   T &operator[](Arena arena) { return this->at(llvm::to_underlying(arena)); }
 };
 
-/// What a function knows of one call. All are i64 or pointers.
+/// What a function knows of one call. All values are i64 or pointers.
 struct Frame {
   Exprs dims;
   Exprs arguments;
   Exprs results;
   PerArena<Expr> arenas;
+  /// Of every allocation.
+  int64_t alignment = 0;
 };
 
 /// What is kept of a half when it is copied into a function.

@@ -8,6 +8,7 @@
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "quantir/Runtime/Driver.h"
+#include "quantir/Targets/DeviceCode.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/xxhash.h"
 
@@ -79,19 +80,22 @@ private:
 };
 } // namespace
 
-static void lowerLaunch(gpu::LaunchFuncOp op, Value queue) {
+static void lowerLaunch(gpu::LaunchFuncOp op, Value queue, int64_t kernel) {
   Emitter e(op.getLoc(), op);
   auto asWord = [&](Value value) {
     return value.getType().isIndex() ? e.size(value) : e.wrap(value);
   };
   Value shared = op.getDynamicSharedMemorySize();
+  Operation *callee = SymbolTable::lookupNearestSymbolFrom(op, op.getKernel());
   Value fields[] = {op.getGridSizeX(),
                     op.getGridSizeY(),
                     op.getGridSizeZ(),
                     op.getBlockSizeX(),
                     op.getBlockSizeY(),
                     op.getBlockSizeZ(),
-                    shared ? shared : Value(e.i64(0))};
+                    shared ? shared : Value(e.i64(0)),
+                    e.i64(kernel),
+                    e.i64(isDependent(callee))};
   static_assert(std::size(fields) * kWord == sizeof(QuantirLaunch));
   Expr launch = e.stack(sizeof(QuantirLaunch));
   for (auto [index, field] : llvm::enumerate(fields))
@@ -99,15 +103,20 @@ static void lowerLaunch(gpu::LaunchFuncOp op, Value queue) {
             launch + static_cast<int64_t>(index) * kWord);
 
   // The addresses of the parameters, followed by their values.
-  int64_t count = op.getNumKernelOperands();
-  Expr arguments = e.stack(2 * count * kWord);
-  for (int64_t index : llvm::seq(count)) {
-    Expr slot = arguments + (count + index) * kWord;
-    e.store(asWord(op.getKernelOperand(index)), slot);
-    e.store(slot, arguments + index * kWord);
+  auto getRoom = [](Value value) -> int64_t {
+    return isa<LLVM::LLVMArrayType>(value.getType()) ? QuantirDescriptorBytes
+                                                     : kWord;
+  };
+  int64_t offset = op.getNumKernelOperands() * kWord;
+  Expr arguments = e.stack(
+      llvm::sum_of(llvm::map_range(op.getKernelOperands(), getRoom), offset));
+  for (auto [index, value] : llvm::enumerate(op.getKernelOperands())) {
+    Expr slot = arguments + offset;
+    e.store(asWord(value), slot);
+    e.store(slot, arguments + static_cast<int64_t>(index) * kWord);
+    offset += getRoom(value);
   }
-  emitCall(e, "quantirDeviceLaunch", nullptr,
-           {queue, emitString(e, op.getKernelName()), launch, arguments});
+  emitCall(e, "quantirDeviceLaunch", nullptr, {queue, launch, arguments});
   op.erase();
 }
 
@@ -120,8 +129,32 @@ static void lowerUpload(gpu::MemcpyOp op, Value queue) {
   op.erase();
 }
 
-void quantir::lowerLaunches(ModuleOp module) {
+/// Answers what kernels' host functions ask of the device.
+static void lowerQuery(LLVM::CallOp op, Queues &queues) {
+  Emitter e(op.getLoc(), op);
+  if (op.getCallee() == kEncodeTileMapName) {
+    emitCall(e, "quantirDeviceEncode", nullptr,
+             {queues.at(op), op.getOperand(0), op.getOperand(1)});
+    op.erase();
+  } else if (op.getCallee() == kCountProcessorsName) {
+    op.getResult().replaceAllUsesWith(e.load(
+        e.getI64Type(),
+        e.wrap(queues.at(op)) + int64_t{offsetof(QuantirQueue, processors)}));
+    op.erase();
+  }
+}
+
+SmallVector<std::string> quantir::lowerLaunches(ModuleOp module) {
   Queues queues;
-  module.walk([&](gpu::LaunchFuncOp op) { lowerLaunch(op, queues.at(op)); });
+  SmallVector<std::string> kernels;
+  module.walk([&](gpu::LaunchFuncOp op) {
+    StringRef name = op.getKernelName();
+    int64_t kernel = llvm::find(kernels, name) - kernels.begin();
+    if (kernel == std::ssize(kernels))
+      kernels.emplace_back(name);
+    lowerLaunch(op, queues.at(op), kernel);
+  });
   module.walk([&](gpu::MemcpyOp op) { lowerUpload(op, queues.at(op)); });
+  module.walk([&](LLVM::CallOp op) { lowerQuery(op, queues); });
+  return kernels;
 }

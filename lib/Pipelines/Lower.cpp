@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "quantir/Pipelines/Lower.h"
+#include "Stages.h"
 #include "mlir/Pass/PassRegistry.h"
 #include "mlir/Transforms/Passes.h"
 #include "quantir/Passes.h"
@@ -40,8 +41,13 @@ llvm::Error quantir::buildLowerPipeline(OpPassManager &passes,
   llvm::Expected<const Chip &> chip = lookupChip(options.target);
   if (!chip)
     return chip.takeError();
+  if (options.dependentLaunch)
+    if (llvm::Error error = checkDependentLaunch(*chip))
+      return error;
   buildSelectionPipeline(passes, options);
   buildGenerationPipeline(passes, *chip);
+  if (chip->family == Family::NVIDIA)
+    passes.addPass(createDependentLaunchPass(options.dependentLaunch));
   return llvm::Error::success();
 }
 
@@ -59,6 +65,9 @@ struct LowerFlags : PassPipelineOptions<LowerFlags> {
   Option<bool> explain{
       *this, "explain", llvm::cl::init(false),
       llvm::cl::desc("Emit a remark with each winner and why the others lost")};
+  Option<bool> dependentLaunch{
+      *this, "dependent-launch", llvm::cl::init(false),
+      llvm::cl::desc("Let kernels start while the one before ends")};
 };
 } // namespace
 
@@ -72,7 +81,8 @@ void quantir::registerLowerPipeline() {
         if (failed(flags.parseFromString(text)))
           return failure();
         LowerOptions options = {flags.target, flags.objective,
-                                llvm::to_vector(flags.kernels), flags.explain};
+                                llvm::to_vector(flags.kernels), flags.explain,
+                                flags.dependentLaunch};
         if (llvm::Error error = buildLowerPipeline(passes, options))
           return fail(llvm::toString(std::move(error)));
         return success();

@@ -74,8 +74,18 @@ mlir::LogicalResult checkNames(mlir::ModuleOp module, const EntryPoint &entry,
 /// those that launch kernels is the queue.
 constexpr llvm::StringLiteral kEntryAttrName = "is_entry";
 
-/// Turns launches and copies to the device into calls of the runtime.
-void lowerLaunches(mlir::ModuleOp module);
+/// The `QuantirProgram` that host code refers to.
+constexpr llvm::StringLiteral kProgramName = "quantirProgram";
+
+/// Turns launches and copies to the device into calls of the runtime. Returns
+/// the kernels that these number.
+llvm::SmallVector<std::string> lowerLaunches(mlir::ModuleOp module);
+
+/// Makes every kernel wait for the one before it and release the one after it,
+/// or else drops the waits. A kernel that is already dependent stays so.
+void setDependentLaunch(mlir::ModuleOp module, bool enabled);
+std::unique_ptr<mlir::Pass> createDependentLaunchPass(bool enabled);
+bool isDependent(mlir::Operation *kernel);
 
 /// Calls the C function `name`, declaring it if need be. `result` is null if
 /// it gives nothing.

@@ -69,11 +69,17 @@ LogicalResult StatusTable::lowerAssertions(func::FuncOp function) {
   return success();
 }
 
-Value StatusTable::emitMessage(Emitter &emitter, Expr status) const {
+Value StatusTable::emitMessage(Emitter &emitter, Expr status,
+                               bool isGPU) const {
   Value text = emitString(emitter, "unknown status");
   for (auto [number, message] : llvm::enumerate(messages))
     text = LLVM::SelectOp::create(emitter,
                                   eq(status, static_cast<int64_t>(number)),
                                   emitString(emitter, message), text);
-  return text;
+  if (!isGPU)
+    return text;
+  auto is = [&](Status one) { return eq(status, llvm::to_underlying(one)); };
+  return LLVM::SelectOp::create(
+      emitter, is(Status::OutOfMemory) | is(Status::DeviceError),
+      emitCall(emitter, "quantirDeviceMessage", text.getType(), {}), text);
 }

@@ -27,8 +27,8 @@ public:
   /// Makes each assertion of `function` return its status.
   mlir::LogicalResult lowerAssertions(mlir::func::FuncOp function);
 
-  /// The C string that explains `status`.
-  mlir::Value emitMessage(Emitter &emitter, Expr status) const;
+  /// The C string that explains `status`. On a GPU it may be the driver's.
+  mlir::Value emitMessage(Emitter &emitter, Expr status, bool isGPU) const;
 
 private:
   int64_t getStatus(llvm::StringRef rule, mlir::Location location);

@@ -41,11 +41,17 @@ Tool::Tool(StringRef overview)
               cl::desc("Use this kernel for every op of its kind"),
               cl::cat(category)),
       explain("explain", cl::desc("Say which kernels were chosen, and why"),
-              cl::cat(category)) {}
+              cl::cat(category)),
+      dependentLaunch(
+          "dependent-launch",
+          cl::desc(
+              "Let kernels start while the one before ends (sm_90a and later)"),
+          cl::cat(category)) {}
 
 CompileOptions Tool::getOptions() {
   CompileOptions options;
   options.lower = {target, objective, to_vector(kernels)};
+  options.lower.dependentLaunch = dependentLaunch;
   options.recipe = recipe;
   options.ignore = to_vector(ignore);
   options.explanation = explain ? &outs() : nullptr;

@@ -18,6 +18,10 @@ int main(int argc, char **argv) {
       cl::desc("The function to run, if several are public"));
   cl::opt<bool> simulate("simulate", ours,
                          cl::desc("Run a GPU's kernels on the simulator"));
+  cl::opt<uint64_t> schedule(
+      "schedule", cl::value_desc("number"), ours,
+      cl::desc("Decides the simulator's order of threads and of asynchronous "
+               "work (default: 0)"));
   cl::list<std::string> inputs(
       "input", cl::value_desc("file"), ours,
       cl::desc("The next argument: a.npy or model.safetensors:name"));
@@ -46,6 +50,7 @@ int main(int argc, char **argv) {
                          {.compile = std::move(flags),
                           .entry = entry,
                           .simulate = simulate,
+                          .schedule = schedule,
                           .inputs = to_vector(inputs),
                           .seed = seed,
                           .dims = to_vector(dims),

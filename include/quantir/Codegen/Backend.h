@@ -27,9 +27,11 @@ llvm::Expected<std::string> emitCode(llvm::Module &module, const Chip &chip,
 /// against, then on PATH.
 llvm::Expected<std::string> findLLVMProgram(llvm::StringRef name);
 
-/// Runs `program` without a shell. A failure carries what it printed.
+/// Runs `program` without a shell. What it printed goes into a failure, or
+/// else into `printed`.
 llvm::Error runProgram(llvm::StringRef program,
-                       llvm::ArrayRef<llvm::StringRef> arguments);
+                       llvm::ArrayRef<llvm::StringRef> arguments,
+                       std::string *printed = nullptr);
 
 } // namespace quantir
 

@@ -18,6 +18,8 @@ struct Timing {
   double median = 0;
   int64_t runs = 0;
   int64_t threads = 0;
+  /// The GPU, if it ran on one.
+  std::string device;
 };
 
 /// Prepares once, then runs for about `seconds`, and at least five times.

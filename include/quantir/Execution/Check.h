@@ -7,7 +7,7 @@
 #ifndef QUANTIR_EXECUTION_CHECK_H
 #define QUANTIR_EXECUTION_CHECK_H
 
-#include "quantir/Pipelines/Compile.h"
+#include "quantir/Execution/Executable.h"
 #include "quantir/Reference/Interpreter.h"
 
 namespace quantir {
@@ -30,7 +30,7 @@ struct KernelCheck {
 /// Runs `module`, which comes from `lowerToPrimitives`, and compares each of
 /// its kernels with the reference.
 llvm::Expected<llvm::SmallVector<KernelCheck, 0>>
-checkKernels(mlir::ModuleOp module, const Chip &chip,
+checkKernels(mlir::ModuleOp module, const Machine &machine,
              llvm::ArrayRef<Tensor> arguments, uint64_t seed);
 
 /// Does for a module without its recipe what `lowerToPrimitives` does, but

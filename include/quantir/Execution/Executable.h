@@ -18,20 +18,30 @@ namespace quantir {
 
 class Callbacks;
 class Call;
-class SimulatedDriver;
+class Gpu;
+
+/// What runs a chip's code, and how.
+struct Machine {
+  Machine(const Chip &chip) : chip(chip) {}
+
+  const Chip &chip;
+  bool simulate = false;
+  /// Decides the simulator's order of threads and of asynchronous work.
+  uint64_t schedule = 0;
+  bool dependentLaunch = false;
+};
 
 /// Fails, and says what to do instead, if this machine cannot run `chip`'s code
 /// in the way that is asked.
 llvm::Error checkRunnable(const Chip &chip, bool simulate);
 
-/// The one entry function of a module, compiled into this process. A GPU's
-/// kernels run on the simulator.
+/// The one entry function of a module, compiled into this process.
 class Executable {
 public:
   /// `module` comes from `lowerToPrimitives`, and is left unchanged.
   /// `instrument` may add calls into this process to a copy of it.
   static llvm::Expected<std::unique_ptr<Executable>>
-  create(mlir::ModuleOp module, const Chip &chip,
+  create(mlir::ModuleOp module, const Machine &machine,
          llvm::function_ref<void(mlir::ModuleOp, Callbacks &)> instrument = {});
   ~Executable();
 
@@ -47,13 +57,13 @@ public:
 private:
   friend class Call;
   Executable();
-  llvm::Error load(Program &program);
+  llvm::Error load(Program &program, const Machine &machine);
   /// Calls a C function with these integers and addresses.
   llvm::Error invoke(llvm::StringRef suffix, llvm::ArrayRef<int64_t> words);
 
   EntryPoint entry;
   std::unique_ptr<Callbacks> callbacks;
-  std::unique_ptr<SimulatedDriver> driver;
+  std::unique_ptr<Gpu> gpu;
   std::unique_ptr<llvm::orc::LLJIT> jit;
   llvm::StringMap<int (*)(const int64_t *)> functions;
   const char *(*getStatusMessage)(int) = nullptr;
@@ -65,6 +75,11 @@ public:
   llvm::Error prepare();
   llvm::Error run();
 
+  /// The name of the GPU that runs it; empty on a CPU.
+  llvm::StringRef getDeviceName() const;
+  /// The seconds that `work` takes; on a GPU, by the device's clock.
+  llvm::Expected<double> time(llvm::function_ref<llvm::Error()> work);
+
   /// In host memory. Running again may change them.
   llvm::Expected<llvm::SmallVector<Tensor>> getResults() const;
 
@@ -73,8 +88,9 @@ private:
   explicit Call(Executable &executable) : executable(&executable) {}
   llvm::Error allocate(llvm::ArrayRef<Tensor> arguments,
                        llvm::ArrayRef<int64_t> dims);
-  /// Memory that the target can reach, filled with NaNs.
-  llvm::Expected<Tensor> allocate(DataType type, llvm::ArrayRef<int64_t> shape);
+  /// Memory that the target can reach, filled from `data` or with NaNs.
+  llvm::Expected<Tensor> allocate(DataType type, llvm::ArrayRef<int64_t> shape,
+                                  const void *data = nullptr);
 
   Executable *executable;
   llvm::SmallVector<int64_t> prepareWords;

@@ -16,6 +16,8 @@ struct RunOptions {
   /// May be empty if the module has one public function.
   std::string entry;
   bool simulate = false;
+  /// The simulator's seed.
+  uint64_t schedule = 0;
 
   /// A file for each argument; if there are none, the data is random.
   llvm::SmallVector<std::string> inputs;

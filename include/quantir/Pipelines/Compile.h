@@ -76,6 +76,8 @@ struct Program {
   std::unique_ptr<llvm::Module> host;
   /// A GPU's kernels, optimized; otherwise null.
   std::unique_ptr<llvm::Module> device;
+  /// Their names, in the order that `host` numbers them.
+  llvm::SmallVector<std::string> kernels;
 };
 
 /// "file:line:column", followed by the location's name if it has one.
@@ -91,7 +93,8 @@ mlir::LogicalResult lowerToPrimitives(mlir::ModuleOp module,
 
 /// Takes a module from there to LLVM IR.
 mlir::FailureOr<Program> compilePrimitives(mlir::ModuleOp module,
-                                           const Chip &chip);
+                                           const Chip &chip,
+                                           bool dependentLaunch = false);
 
 /// Both steps.
 mlir::FailureOr<Program> compile(mlir::ModuleOp module,

@@ -22,7 +22,12 @@ struct LowerOptions {
   llvm::SmallVector<std::string> kernels;
   /// Whether selection emits a remark for each choice.
   bool explain = false;
+  /// Whether each kernel may start while the one before it ends.
+  bool dependentLaunch = false;
 };
+
+/// Fails unless `chip` has programmatic dependent launch.
+llvm::Error checkDependentLaunch(const Chip &chip);
 
 /// The first half: layers become primitives, each of which names its kernel.
 void buildSelectionPipeline(mlir::OpPassManager &passes,

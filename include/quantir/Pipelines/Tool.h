@@ -58,6 +58,7 @@ private:
   llvm::cl::opt<std::string> objective;
   llvm::cl::list<std::string> kernels;
   llvm::cl::opt<bool> explain;
+  llvm::cl::opt<bool> dependentLaunch;
 };
 
 } // namespace quantir

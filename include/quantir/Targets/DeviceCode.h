@@ -12,9 +12,15 @@
 #include "llvm/IR/Module.h"
 
 // A module's device code is in one `gpu.module`. Host functions start it with
-// `gpu.launch_func`, and pass only LLVM pointers, integers and floats.
+// `gpu.launch_func`, and pass only LLVM pointers, integers, floats and TMA
+// descriptors.
 
 namespace quantir {
+
+/// What host functions call: `int64_t ()`, and
+/// `void (void *descriptor, const QuantirTileMap *map)`.
+constexpr llvm::StringLiteral kCountProcessorsName = "quantirCountProcessors";
+constexpr llvm::StringLiteral kEncodeTileMapName = "quantirEncodeTileMap";
 
 /// Turns the linalg ops and memref copies of bufferized functions into simple
 /// kernels, so that the host never touches device memory.
@@ -31,7 +37,8 @@ std::unique_ptr<llvm::Module> translateDeviceCode(mlir::gpu::GPUModuleOp module,
 llvm::Expected<std::string> emitDeviceAssembly(llvm::Module &module,
                                                const Chip &chip);
 
-/// A cubin from ptxas, or a code object linked by lld.
+/// A cubin from ptxas, or a code object linked by lld. What they print becomes
+/// a warning of the module's context.
 llvm::Expected<std::string> emitDeviceBinary(llvm::Module &module,
                                              const Chip &chip);
 

@@ -29,6 +29,7 @@ quantir_add_library(QuantIRGPU
     MLIRMathToLLVM
     MLIRMathTransforms
     MLIRMemRefToLLVM
+    MLIRNVVMToLLVM
     MLIRNVVMToLLVMIRTranslation
     MLIRROCDLToLLVMIRTranslation
     MLIRSCFToControlFlow

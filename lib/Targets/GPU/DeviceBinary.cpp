@@ -7,6 +7,7 @@
 #include "quantir/Codegen/Backend.h"
 #include "quantir/Targets/DeviceCode.h"
 
+#include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FileUtilities.h"
 #include "llvm/Support/MemoryBuffer.h"
@@ -52,8 +53,9 @@ static Expected<std::string> findPtxas() {
                            "/bin/pip install nvidia-cuda-nvcc`");
 }
 
-/// Runs `program flag INPUT -o OUTPUT` on temporary files.
-static Expected<std::string> runFilter(StringRef program, StringRef flag,
+/// Runs `program flags INPUT -o OUTPUT` on temporary files.
+static Expected<std::string> runFilter(LLVMContext &context, StringRef program,
+                                       SmallVector<StringRef> flags,
                                        StringRef input, StringRef inputSuffix) {
   SmallString<128> inputPath;
   SmallString<128> outputPath;
@@ -70,8 +72,12 @@ static Expected<std::string> runFilter(StringRef program, StringRef flag,
         return Error::success();
       }))
     return error;
-  if (Error error = runProgram(program, {flag, inputPath, "-o", outputPath}))
+  flags.append({inputPath, "-o", outputPath});
+  std::string printed;
+  if (Error error = runProgram(program, flags, &printed))
     return error;
+  if (!printed.empty())
+    context.diagnose(DiagnosticInfoGeneric(printed, DS_Warning));
   auto output = MemoryBuffer::getFile(outputPath);
   if (!output)
     return createFileError(outputPath, output.getError());
@@ -95,6 +101,8 @@ Expected<std::string> quantir::emitDeviceBinary(Module &module,
   if (!code)
     return code.takeError();
   if (isPTX)
-    return runFilter(*tool, ("-arch=" + chip.processor).str(), *code, "ptx");
-  return runFilter(*tool, "-shared", *code, "o");
+    return runFilter(module.getContext(), *tool,
+                     {"-arch", chip.processor, "--warn-on-spills"}, *code,
+                     "ptx");
+  return runFilter(module.getContext(), *tool, {"-shared"}, *code, "o");
 }

@@ -17,6 +17,7 @@
 #include "mlir/Conversion/LLVMCommon/TypeConverter.h"
 #include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
 #include "mlir/Conversion/MemRefToLLVM/MemRefToLLVM.h"
+#include "mlir/Conversion/NVVMToLLVM/NVVMToLLVM.h"
 #include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
 #include "mlir/Conversion/UBToLLVM/UBToLLVM.h"
 #include "mlir/Conversion/VectorToLLVM/ConvertVectorToLLVM.h"
@@ -120,6 +121,14 @@ static LogicalResult lowerGPUOps(gpu::GPUModuleOp module, const Chip &chip) {
   return success();
 }
 
+/// Some NVVM ops have no intrinsic, and stand for inline PTX.
+static LogicalResult lowerToInlinePTX(gpu::GPUModuleOp module) {
+  RewritePatternSet patterns(module.getContext());
+  populateNVVMToLLVMConversionPatterns(patterns);
+  return applyPartialConversion(
+      module, LLVMConversionTarget(*module.getContext()), std::move(patterns));
+}
+
 std::unique_ptr<llvm::Module>
 quantir::translateDeviceCode(gpu::GPUModuleOp module, const Chip &chip,
                              llvm::LLVMContext &context) {
@@ -128,7 +137,7 @@ quantir::translateDeviceCode(gpu::GPUModuleOp module, const Chip &chip,
   loadDependencies(module.getContext());
   OwningOpRef<gpu::GPUModuleOp> copy = module.clone();
   if (failed(device::expandMath(*copy)) || failed(lowerPortableOps(*copy)) ||
-      failed(lowerGPUOps(*copy, chip)))
+      failed(lowerGPUOps(*copy, chip)) || failed(lowerToInlinePTX(*copy)))
     return nullptr;
   std::unique_ptr<llvm::Module> result =
       translateModuleToLLVMIR(*copy, context, module.getName());

@@ -16,6 +16,8 @@
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/RegionUtils.h"
+#include "quantir/Runtime/Driver.h"
+#include "quantir/Targets/DeviceCode.h"
 #include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
@@ -65,20 +67,42 @@ static gpu::GPUFuncOp addFunction(gpu::GPUModuleOp module, const Chip &chip,
                     builder.getUnitAttr());
   function.setKnownBlockSize(
       ArrayRef<int32_t>{static_cast<int32_t>(threads), 1, 1});
-  // Left alone, ptxas spills to fit one more small workgroup on a processor.
-  if (residents == 0 && threads < kThreads)
-    residents = 2;
-  if (chip.family == Family::NVIDIA && residents != 0)
-    function->setAttr(
-        NVVM::NVVMDialect::getMinctasmAttrName(),
-        builder.getI32IntegerAttr(static_cast<int32_t>(residents)));
+  if (chip.family == Family::NVIDIA) {
+    // Left alone, ptxas spills to fit one more small workgroup on a processor.
+    if (residents == 0 && threads < kThreads)
+      residents = 2;
+    if (residents != 0)
+      function->setAttr(
+          NVVM::NVVMDialect::getMinctasmAttrName(),
+          builder.getI32IntegerAttr(static_cast<int32_t>(residents)));
+  } else if (residents != 0) {
+    // Of a CDNA compute unit, or an RDNA workgroup processor.
+    constexpr int64_t kSimds = 4;
+    int64_t waves = residents * llvm::divideCeilSigned(threads, chip.waveSize);
+    function->setAttr("rocdl.waves_per_eu",
+                      builder.getI32IntegerAttr(static_cast<int32_t>(
+                          llvm::divideCeilSigned(waves, kSimds))));
+  }
   SymbolTable(module).insert(function);
   return function;
 }
 
+constexpr unsigned kDescriptorAlignment = 64;
+
+static Type getDescriptorType(MLIRContext *context) {
+  return LLVM::LLVMArrayType::get(IntegerType::get(context, 64),
+                                  QuantirDescriptorBytes / sizeof(int64_t));
+}
+
+static bool isDescriptor(Value value) {
+  auto memory = value.getDefiningOp<LLVM::AllocaOp>();
+  return memory &&
+         memory.getElemType() == getDescriptorType(value.getContext());
+}
+
 namespace {
 /// Brings host values into a device function, through parameters that are
-/// pointers, integers or floats.
+/// pointers, integers, floats or descriptors.
 class Capturer {
 public:
   Capturer(Emitter &host, gpu::GPUFuncOp function)
@@ -110,7 +134,11 @@ private:
       return device.index(device.wrap(capture(host.size(value))));
     if (auto type = dyn_cast<MemRefType>(value.getType()))
       return captureMemRef(value, type);
-    arguments.push_back(value);
+    arguments.push_back(
+        isDescriptor(value)
+            ? Value(host.load(getDescriptorType(host.getContext()),
+                              host.wrap(value), kDescriptorAlignment))
+            : value);
     return function.front().addArgument(value.getType(), value.getLoc());
   }
 
@@ -153,6 +181,40 @@ private:
 };
 } // namespace
 
+/// A descriptor is an array to the launch and a pointer to the kernel, which
+/// only an `llvm.func` can say.
+static void passDescriptorsByValue(gpu::GPUFuncOp function,
+                                   ValueRange arguments) {
+  ImplicitLocOpBuilder builder(function.getLoc(), function);
+  auto kernel = LLVM::LLVMFuncOp::create(
+      builder, function.getName(),
+      LLVM::LLVMFunctionType::get(builder.getType<LLVM::LLVMVoidType>(),
+                                  function.getArgumentTypes()));
+  UnitAttr unit = builder.getUnitAttr();
+  kernel->setDiscardableAttrs(function->getDiscardableAttrDictionary());
+  kernel->removeAttr(gpu::GPUFuncOp::getNumWorkgroupAttributionsAttrName());
+  kernel->setAttr(NVVM::NVVMDialect::getKernelFuncAttrName(), unit);
+  kernel->setAttr(NVVM::NVVMDialect::getMaxntidAttrName(),
+                  function.getKnownBlockSizeAttr());
+  kernel->setAttr(gpu::GPUDialect::KnownBlockSizeAttrHelper::getNameStr(),
+                  function.getKnownBlockSizeAttr());
+  for (auto [index, type] : llvm::enumerate(arguments.getTypes())) {
+    if (!isa<LLVM::LLVMArrayType>(type))
+      continue;
+    kernel.setArgAttr(index, LLVM::LLVMDialect::getByValAttrName(),
+                      TypeAttr::get(type));
+    kernel.setArgAttr(index, LLVM::LLVMDialect::getAlignAttrName(),
+                      builder.getI64IntegerAttr(kDescriptorAlignment));
+    kernel.setArgAttr(index, NVVM::NVVMDialect::getGridConstantAttrName(),
+                      unit);
+  }
+  kernel.getBody().takeBody(function.getBody());
+  kernel.front().getTerminator()->erase();
+  builder.setInsertionPointToEnd(&kernel.front());
+  LLVM::ReturnOp::create(builder, ValueRange());
+  function.erase();
+}
+
 static void emitLaunch(Emitter &e, gpu::GPUFuncOp function, Expr workgroups,
                        const Workgroup &group) {
   SmallVector<Value> arguments = Capturer(e, function).run();
@@ -161,6 +223,72 @@ static void emitLaunch(Emitter &e, gpu::GPUFuncOp function, Expr workgroups,
       e, function, gpu::KernelDim3{e.index(workgroups), one, one},
       gpu::KernelDim3{e.index(e.i64(group.threads)), one, one},
       Value(e.i32(group.sharedBytes)), arguments);
+  if (llvm::any_of(ValueRange(arguments).getTypes(),
+                   llvm::IsaPred<LLVM::LLVMArrayType>))
+    passDescriptorsByValue(function, arguments);
+}
+
+/// Calls a function that the host supplies.
+static Value callHost(Emitter &e, SymbolTable &symbols, StringRef name,
+                      Type result, ValueRange operands) {
+  auto callee = symbols.lookup<LLVM::LLVMFuncOp>(name);
+  if (!callee) {
+    OpBuilder detached(e.getContext());
+    callee = LLVM::LLVMFuncOp::create(
+        detached, e.getLoc(), name,
+        LLVM::LLVMFunctionType::get(result,
+                                    llvm::to_vector(operands.getTypes())));
+    symbols.insert(callee);
+  }
+  return LLVM::CallOp::create(e, callee, operands).getResult();
+}
+
+Expr Launcher::countProcessors() {
+  return e.wrap(callHost(e, symbols, kCountProcessorsName, e.getI64Type(), {}));
+}
+
+Expr Launcher::encode(const TileMap &map) {
+  size_t rank = map.sizes.size();
+  assert(chip.family == Family::NVIDIA && "only NVIDIA has TMA");
+  assert(rank <= QuantirMaxTileRank && map.box.size() == rank &&
+         map.strides.size() + 1 == rank && "the ranks differ");
+  constexpr std::array<int64_t, 4> kDataTypes = {
+      QuantirTileBytes, QuantirTileHalves, QuantirTileWords,
+      QuantirTilePaddedNibbles};
+
+  Expr fields = e.stack(sizeof(QuantirTileMap));
+  auto set = [&](size_t offset, ArrayRef<Expr> words) {
+    for (auto [index, word] : llvm::enumerate(words))
+      e.store(word.getType().isInteger() ? word.zext(64) : word,
+              fields + static_cast<int64_t>(offset + index * sizeof(int64_t)));
+  };
+  set(offsetof(QuantirTileMap, base), map.base);
+  set(offsetof(QuantirTileMap, dataType),
+      e.i64(kDataTypes[llvm::to_underlying(map.unit)]));
+  set(offsetof(QuantirTileMap, swizzleBytes), e.i64(map.swizzleBytes));
+  set(offsetof(QuantirTileMap, rank), e.i64(std::ssize(map.sizes)));
+  set(offsetof(QuantirTileMap, sizes), map.sizes);
+  set(offsetof(QuantirTileMap, strides), map.strides);
+  set(offsetof(QuantirTileMap, box),
+      llvm::map_to_vector(map.box, [&](int64_t size) { return e.i64(size); }));
+
+  Value descriptor;
+  {
+    OpBuilder::InsertionGuard guard(e);
+    e.setInsertionPointAfterValue(fields);
+    descriptor = LLVM::AllocaOp::create(e, fields.getType(),
+                                        getDescriptorType(e.getContext()),
+                                        e.i64(1), kDescriptorAlignment);
+  }
+  callHost(e, symbols, kEncodeTileMapName, e.getType<LLVM::LLVMVoidType>(),
+           ValueRange{descriptor, Value(fields)});
+  return e.wrap(descriptor);
+}
+
+void Workgroup::awaitInputs() {
+  // It is dropped again unless dependent launch is asked for.
+  if (chip.family == Family::NVIDIA)
+    NVVM::GriddepcontrolOp::create(e, NVVM::GridDepActionKind::wait);
 }
 
 Expr Workgroup::allocate(int64_t bytes, int64_t alignment) {

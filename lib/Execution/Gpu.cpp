@@ -1,0 +1,114 @@
+//===- Gpu.cpp - A program on a real or simulated GPU ---------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Gpu.h"
+#include "quantir/Simulator/Device.h"
+#include "quantir/Targets/DeviceCode.h"
+
+using namespace llvm;
+using namespace quantir;
+
+Gpu::Gpu(const Chip &chip) : chipName(chip.name) {
+  program.driver = chip.family == Family::NVIDIA ? &quantirCuda : &quantirHip;
+  program.chip = chipName.c_str();
+  program.kernels = kernelNames.data();
+}
+
+Gpu::~Gpu() { program.driver->unload(&program); }
+
+Error Gpu::takeError() {
+  if (std::exchange(queue.failure, 0) == 0)
+    return Error::success();
+  return createStringError(Twine(quantirDeviceMessage()));
+}
+
+static Error explainAbsence(const Chip &chip, Error cause) {
+  if (!cause)
+    return Error::success();
+  return createStringError("no " + chip.name +
+                           " device is available; add --simulate to run its "
+                           "kernels on the simulator\n" +
+                           toString(std::move(cause)));
+}
+
+Error Gpu::findDevice(const Chip &chip) {
+  Gpu gpu(chip);
+  quantirDeviceOpen(&gpu.queue, &gpu.program, nullptr);
+  return explainAbsence(chip, gpu.takeError());
+}
+
+Expected<std::unique_ptr<Gpu>> Gpu::create(Program &program,
+                                           const Machine &machine) {
+  const Chip &chip = *program.chip;
+  std::unique_ptr<Gpu> gpu(new Gpu(chip));
+  gpu->kernels = program.kernels;
+  gpu->kernelNames = map_to_vector(
+      gpu->kernels, [](const std::string &name) { return name.c_str(); });
+  gpu->kernelNames.push_back(nullptr);
+  gpu->program.kernels = gpu->kernelNames.data();
+
+  if (machine.simulate) {
+    if (Error error = sim::Device::create(chip.processor, machine.schedule)
+                          .moveInto(gpu->simulator))
+      return error;
+    raw_string_ostream(gpu->image) << *program.device;
+    if (Error error = gpu->simulator->load(gpu->image))
+      return error;
+    gpu->program.driver = &kSimulatedDriver;
+    gpu->program.state = gpu->simulator.get();
+  } else {
+    if (Error error =
+            emitDeviceBinary(*program.device, chip).moveInto(gpu->image))
+      return error;
+    gpu->program.image = gpu->image.data();
+  }
+  quantirDeviceOpen(&gpu->queue, &gpu->program, nullptr);
+  if (Error error = explainAbsence(chip, gpu->takeError()))
+    return error;
+  return gpu;
+}
+
+Expected<std::shared_ptr<void>> Gpu::allocate(size_t bytes, const void *host) {
+  auto size = static_cast<int64_t>(bytes);
+  std::shared_ptr<void> memory(quantirDeviceAllocate(&queue, size),
+                               [own = queue](void *pointer) mutable {
+                                 quantirDeviceFree(&own, pointer);
+                               });
+  if (Error error = takeError())
+    return error;
+  // The simulator poisons memory itself.
+  std::vector<uint8_t> nans(host || simulator ? 0 : bytes, 0xff);
+  if (host || !simulator)
+    quantirDeviceCopyIn(&queue, memory.get(), host ? host : nans.data(), size);
+  program.driver->synchronize(&queue);
+  if (Error error = takeError())
+    return error;
+  return memory;
+}
+
+Expected<Tensor> Gpu::fetch(const Tensor &onDevice) {
+  Expected<Tensor> copy =
+      Tensor::create(onDevice.getType(), onDevice.getShape());
+  if (!copy)
+    return copy;
+  if (auto bytes = static_cast<int64_t>(copy->getNumBytes()))
+    program.driver->copyOut(&queue, copy->getData(), onDevice.getData(), bytes);
+  program.driver->synchronize(&queue);
+  if (Error error = takeError())
+    return error;
+  return copy;
+}
+
+Expected<double> Gpu::time(function_ref<Error()> work) {
+  Error error = Error::success();
+  auto run = [&] { error = joinErrors(std::move(error), work()); };
+  double seconds = program.driver->time(
+      &queue, [](void *context) { (*static_cast<decltype(run) *>(context))(); },
+      &run);
+  if (Error all = joinErrors(std::move(error), takeError()))
+    return all;
+  return seconds;
+}
