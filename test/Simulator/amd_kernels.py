@@ -2,6 +2,11 @@
 
 import triton
 import triton.language as tl
+from ml_dtypes import float8_e4m3fn, float8_e4m3fnuz, float8_e5m2, float8_e5m2fnuz
+
+# The types that "fp8" and "bf8" stand for in the name of an instruction.
+OCP = {"fp8": float8_e4m3fn, "bf8": float8_e5m2}
+FNUZ = {"fp8": float8_e4m3fnuz, "bf8": float8_e5m2fnuz}
 
 
 @triton.jit

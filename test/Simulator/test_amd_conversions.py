@@ -11,17 +11,15 @@ from ml_dtypes import (
     float8_e4m3fn,
     float8_e4m3fnuz,
     float8_e5m2,
-    float8_e5m2fnuz,
     float8_e8m0fnu,
 )
 
 from Simulator import amd_kernels
+from Simulator.amd_kernels import FNUZ, OCP
 from Simulator.harness import compile_kernel, write_kernel
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
-OCP = {"fp8": float8_e4m3fn, "bf8": float8_e5m2}
-FNUZ = {"fp8": float8_e4m3fnuz, "bf8": float8_e5m2fnuz}
 FP8 = {"gfx942": FNUZ, "gfx950": OCP, "gfx1201": OCP}
 NARROW = {"fp4": float4_e2m1fn, **OCP}
 WIDE = {

@@ -103,6 +103,10 @@ def permlane(name, low):
       i32 0, i32 %t, i32 {low}, i32 u0x01234567, i1 false, i1 false)"""
 
 
+OLD_MFMA = """call <4 x i32> @llvm.amdgcn.mfma.i32.16x16x16i8(
+  i32 0, i32 0, <4 x i32> zeroinitializer, i32 0, i32 0, i32 0)"""
+WAVE64_WMMA = """call <4 x float> @llvm.amdgcn.wmma.f32.16x16x16.fp8.fp8(
+  i32 0, i32 0, <4 x float> zeroinitializer)"""
 LOAD_AT_SCALAR_OFFSET = """call i32 @llvm.amdgcn.raw.ptr.buffer.load.i32(
   ptr addrspace(8) %buffer, i32 0, i32 8, i32 0)"""
 
@@ -113,6 +117,8 @@ LOAD_AT_SCALAR_OFFSET = """call i32 @llvm.amdgcn.raw.ptr.buffer.load.i32(
         ("gfx942", [load_into_lds(16)], "gfx942 lacks loads of 16 bytes into LDS"),
         ("gfx950", [load_into_lds(8)], "gfx950 lacks loads of 8 bytes into LDS"),
         ("gfx1201", [load_into_lds(4)], "gfx1201 lacks the instruction"),
+        ("gfx942", [OLD_MFMA], "gfx942 lacks the instruction"),
+        ("gfx1201", [WAVE64_WMMA], "takes 4 bytes, but its format takes 8"),
         ("gfx942", [MINE, load_into_lds(4, "%mine")], "not uniform: the destination"),
         ("gfx1201", [permlane("permlane16", "%t")], "not uniform: operand 2"),
         ("gfx942", [buffer(8, 0)], "flags need a data format"),

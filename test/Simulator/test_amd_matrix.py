@@ -7,16 +7,12 @@ import pytest
 from ml_dtypes import (
     bfloat16,
     float8_e4m3fn,
-    float8_e4m3fnuz,
     float8_e5m2,
-    float8_e5m2fnuz,
 )
 
 from Simulator import amd_kernels
+from Simulator.amd_kernels import FNUZ, OCP
 from Simulator.harness import compile_kernel, write_kernel
-
-OCP = {"fp8": float8_e4m3fn, "bf8": float8_e5m2}
-FNUZ = {"fp8": float8_e4m3fnuz, "bf8": float8_e5m2fnuz}
 
 
 def mixes(chip, stem, types):

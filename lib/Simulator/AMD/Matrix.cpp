@@ -218,7 +218,8 @@ constexpr Model kModel(Lanes::All, [](Warp &warp) {
   Multiplication(warp, {Operands, Size, K, A, B}).run();
 });
 
-constexpr ChipSet kMI300 = kGfx942 | kGfx950;
+/// CDNA 4 keeps what CDNA 3 added.
+constexpr ChipSet kCDNA3 = kGfx942 | kGfx950;
 using enum Form;
 
 // clang-format off
@@ -229,16 +230,16 @@ constexpr Instruction kInstructions[] = {
   {"mfma.f32.32x32x8bf16.1k",   kCDNA,   kModel<MFMA, 32, 8, BF16>},
   {"mfma.i32.16x16x16i8",       kGfx90a, kModel<MFMA, 16, 16, S8>},
   {"mfma.i32.32x32x8i8",        kGfx90a, kModel<MFMA, 32, 8, S8>},
-  {"mfma.i32.16x16x32.i8",      kMI300,  kModel<MFMA, 16, 32, S8>},
-  {"mfma.i32.32x32x16.i8",      kMI300,  kModel<MFMA, 32, 16, S8>},
-  {"mfma.f32.16x16x32.fp8.fp8", kMI300,  kModel<MFMA, 16, 32, E4M3, E4M3>},
-  {"mfma.f32.16x16x32.fp8.bf8", kMI300,  kModel<MFMA, 16, 32, E4M3, E5M2>},
-  {"mfma.f32.16x16x32.bf8.fp8", kMI300,  kModel<MFMA, 16, 32, E5M2, E4M3>},
-  {"mfma.f32.16x16x32.bf8.bf8", kMI300,  kModel<MFMA, 16, 32, E5M2, E5M2>},
-  {"mfma.f32.32x32x16.fp8.fp8", kMI300,  kModel<MFMA, 32, 16, E4M3, E4M3>},
-  {"mfma.f32.32x32x16.fp8.bf8", kMI300,  kModel<MFMA, 32, 16, E4M3, E5M2>},
-  {"mfma.f32.32x32x16.bf8.fp8", kMI300,  kModel<MFMA, 32, 16, E5M2, E4M3>},
-  {"mfma.f32.32x32x16.bf8.bf8", kMI300,  kModel<MFMA, 32, 16, E5M2, E5M2>},
+  {"mfma.i32.16x16x32.i8",      kCDNA3,  kModel<MFMA, 16, 32, S8>},
+  {"mfma.i32.32x32x16.i8",      kCDNA3,  kModel<MFMA, 32, 16, S8>},
+  {"mfma.f32.16x16x32.fp8.fp8", kCDNA3,  kModel<MFMA, 16, 32, E4M3, E4M3>},
+  {"mfma.f32.16x16x32.fp8.bf8", kCDNA3,  kModel<MFMA, 16, 32, E4M3, E5M2>},
+  {"mfma.f32.16x16x32.bf8.fp8", kCDNA3,  kModel<MFMA, 16, 32, E5M2, E4M3>},
+  {"mfma.f32.16x16x32.bf8.bf8", kCDNA3,  kModel<MFMA, 16, 32, E5M2, E5M2>},
+  {"mfma.f32.32x32x16.fp8.fp8", kCDNA3,  kModel<MFMA, 32, 16, E4M3, E4M3>},
+  {"mfma.f32.32x32x16.fp8.bf8", kCDNA3,  kModel<MFMA, 32, 16, E4M3, E5M2>},
+  {"mfma.f32.32x32x16.bf8.fp8", kCDNA3,  kModel<MFMA, 32, 16, E5M2, E4M3>},
+  {"mfma.f32.32x32x16.bf8.bf8", kCDNA3,  kModel<MFMA, 32, 16, E5M2, E5M2>},
   {"mfma.f32.16x16x32.f16",     kGfx950, kModel<MFMA, 16, 32, F16>},
   {"mfma.f32.32x32x16.f16",     kGfx950, kModel<MFMA, 32, 16, F16>},
   {"mfma.f32.16x16x32.bf16",    kGfx950, kModel<MFMA, 16, 32, BF16>},
