@@ -61,6 +61,25 @@ def test_range_check_counts_the_scalar_offset(simulator):
     assert list(result) == [*DATA[8:50], *[0] * 214]
 
 
+@pytest.mark.parametrize(
+    ("mask", "offsets", "is_enough"),
+    [(0, (0, 16), True), (0, (0, 4), False), (0, (0,), False), (0x20, (0, 16), False)],
+)
+def test_vmcnt_counts_loads_that_stay_in_place(simulator, mask, offsets, is_enough):
+    loads = [
+        f"""call i32 @llvm.amdgcn.raw.ptr.buffer.load.i32(
+          ptr addrspace(8) %buffer, i32 {offset}, i32 0, i32 0)"""
+        for offset in offsets
+    ]
+    limit = f"call void @llvm.amdgcn.sched.barrier(i32 {mask})"
+    finish = COPY_TILE_OUT.replace("waitcnt(i32 0)", "waitcnt(i32 2)")
+    program = kernel("gfx950", buffer(64), load_into_lds(16), limit, *loads, finish)
+    if is_enough:
+        np.testing.assert_array_equal(simulator.launch(program, [DATA])[0], DATA)
+    else:
+        assert "missing wait" in simulator.fault(program, [DATA])
+
+
 SIGNAL = "call void @llvm.amdgcn.s.barrier.signal(i32 -1)"
 WAIT = "call void @llvm.amdgcn.s.barrier.wait(i16 -1)"
 MINE = "%mine = getelementptr i32, ptr addrspace(3) @tile, i32 %t"

@@ -60,7 +60,7 @@ constexpr quantir::sim::Instruction kInstructions[] = {
   {"wave.id", kGfx1201, readWaveId},
   {"mbcnt.lo", kAllChips, countLowerLanes<0>},
   {"mbcnt.hi", kAllChips, countLowerLanes<32>},
-  {"sched.barrier sched.group.barrier iglp.opt s.setprio s.nop s.sleep",
+  {"sched.group.barrier iglp.opt s.setprio s.nop s.sleep",
    kAllChips, doNothing},
   {"perm", kAllChips, permuteBytes},
 };

@@ -36,7 +36,42 @@ struct Destinations {
   DenseMap<const Site *, Seen> waves[16];
 };
 
+/// A thread's loads since its last `sched.barrier(0)`, which the back end may
+/// reorder or merge.
+struct Region {
+  /// Whether there was such a barrier, and no load into LDS after it.
+  bool countsLoads = false;
+  SmallVector<Extent, 0> shortLoads;
+};
+
 } // namespace
+
+static Region &getRegion(Thread &thread) {
+  return thread.block.getState<std::array<Region, 1024>>()[thread.index];
+}
+
+static void limitScheduling(Thread &thread) {
+  if (thread.get(0) == 0)
+    getRegion(thread) = {.countsLoads = true, .shortLoads = {}};
+}
+
+/// A load into registers advances vmcnt, but a kernel can count on that only if
+/// it stays after the loads into LDS, as an instruction of its own.
+static void countLoad(Thread &thread, Extent source) {
+  Region &region = getRegion(thread);
+  if (!region.countsLoads)
+    return;
+  bool mayMerge = false;
+  if (source.size < 16) {
+    mayMerge = any_of(region.shortLoads, [&](Extent other) {
+      return std::max(other.end(), source.end()) <=
+             std::min(other.offset, source.offset) + 16;
+    });
+    region.shortLoads.push_back(source);
+  }
+  if (!mayMerge)
+    thread.commitCopies();
+}
 
 /// Operands: base, stride, size and flags.
 static void makeBuffer(Thread &thread) {
@@ -91,9 +126,10 @@ template <unsigned Size = 0>
 static void loadBuffer(Thread &thread) {
   MutableArrayRef<uint8_t> result = thread.getResult();
   fill(result, 0);
-  copy(load(thread, clip(thread, 0, thread.get(1), thread.get(2),
-                         Size ? Size : result.size())),
-       result.begin());
+  uint64_t size = Size ? Size : result.size();
+  Clipped part = clip(thread, 0, thread.get(1), thread.get(2), size);
+  copy(load(thread, part), result.begin());
+  countLoad(thread, {part.address.value, size});
 }
 
 /// Operands: data, resource, offset and scalar offset.
@@ -143,6 +179,7 @@ static void copyToLDS(Thread &thread, uint32_t offset,
                        thread.lane * bit_ceil(size),
                    size, 4, source);
   thread.commitCopies();
+  getRegion(thread).countsLoads = false;
 }
 
 /// Operands: source, destination, size, and an offset for both.
@@ -193,6 +230,7 @@ constexpr Instruction kInstructions[] = {
    kAllChips, storeBuffer},
   {"global.load.lds load.to.lds.p1", kCDNA, loadGlobalToLDS},
   {"raw.ptr.buffer.load.lds", kCDNA, loadBufferToLDS},
+  {"sched.barrier", kAllChips, limitScheduling},
   {"ds.read.tr8.b64.*", kGfx950, {Lanes::All, readTransposed<uint8_t>}},
   {"ds.read.tr16.b64.*", kGfx950, {Lanes::All, readTransposed<uint16_t>}},
 };

@@ -42,8 +42,8 @@ static void splitBarrier(Warp &warp) {
 
 static void synchronizeWave(Warp &warp) { warp.synchronize(); }
 
-/// vmcnt also counts plain loads and stores, but the back end may move those.
-/// Leaving them out gives the latest completion that a kernel can count on.
+/// vmcnt also counts stores and other loads. Leaving out those that the back
+/// end may move gives the latest completion that a kernel can count on.
 static void waitForCounters(Thread &thread) {
   uint32_t counters = thread.get(0);
   unsigned vmcnt = (counters & 15) | (counters >> 14 & 3) << 4;
