@@ -43,11 +43,10 @@ Expr DenseRows::getRowBytes() const {
   return ceilDiv(columns * infoOf(element).bits, 8);
 }
 
-Scales::Scales(Emitter &e, const Quantized &memrefs, Expr columns)
+Scales::Scales(Emitter &e, const Quantized &memrefs, const RowShape &shape)
     : format(memrefs.format), scale(e.address(memrefs.scale)),
       zeroPoint(e.address(memrefs.zeroPoint)),
-      outerScale(e.address(memrefs.outerScale)), emitter(e),
-      shape(e, memrefs.values, columns) {}
+      outerScale(e.address(memrefs.outerScale)), emitter(e), shape(shape) {}
 
 static Expr countBlocks(Expr extent, int64_t block) {
   return block == Format::kAll ? extent.like(1) : ceilDiv(extent, block);

@@ -27,6 +27,8 @@ struct RowShape {
   /// `columns` counts elements. It defaults to the last dimension, which for
   /// 4-bit elements it is not.
   RowShape(Emitter &e, mlir::Value shaped, Expr columns = {});
+  RowShape(Expr matrices, Expr height, Expr columns)
+      : matrices(matrices), height(height), columns(columns) {}
 
   Expr getCount() const { return matrices * height; }
 
@@ -55,7 +57,10 @@ struct DenseRows : RowShape {
 /// are null, and so is what loads from them.
 class Scales {
 public:
-  Scales(Emitter &e, const Quantized &memrefs, Expr columns);
+  /// Reads no values.
+  Scales(Emitter &e, const Quantized &memrefs, const RowShape &shape);
+  Scales(Emitter &e, const Quantized &memrefs, Expr columns)
+      : Scales(e, memrefs, RowShape(e, memrefs.values, columns)) {}
 
   Expr countBlocksPerRow() const;
   /// The rows of blocks in one matrix.

@@ -1,19 +1,24 @@
 quantir_add_library(QuantIRGPU
   SOURCES
+    CopyRing.cpp
     DeviceBinary.cpp
     DeviceCode.cpp
     DeviceMath.cpp
     Epilogue.cpp
-    Fragments.cpp
     Kernels.cpp
     Kronecker.cpp
     Launch.cpp
+    Layouts.cpp
     Leftovers.cpp
-    MainLoop.cpp
     Matmul.cpp
+    Method.cpp
     Quantize.cpp
     Rows.cpp
-    Stream.cpp
+    Schedule.cpp
+    Stage.cpp
+    Staging.cpp
+    WaveProduct.cpp
+    Widening.cpp
   LINK QuantIRCodegen QuantIRSelection
   MLIR
     MLIRAffineToStandard

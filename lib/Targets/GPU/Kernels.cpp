@@ -26,8 +26,8 @@ device::launchStep(KernelBuilder &builder, StringRef name,
 }
 
 void device::addVendorKernels(KernelRegistry &registry, const Vendor &vendor) {
-  auto addCast = [&](StringRef name, StringRef op, const Fit &fit,
-                     Values (*generate)(KernelBuilder &, Operation *)) {
+  auto add = [&](StringRef name, StringRef op, const Fit &fit,
+                 Values (*generate)(KernelBuilder &, Operation *)) {
     registry.add({.name = (vendor.name + "." + name).str(),
                   .op = op,
                   .family = vendor.family,
@@ -38,28 +38,38 @@ void device::addVendorKernels(KernelRegistry &registry, const Vendor &vendor) {
                   .generate = generate});
   };
   Fit elementwise = Fit::native("f32 and integer arithmetic");
-  addCast("quantize", QuantizeOp::getOperationName(), elementwise,
-          generateQuantize);
-  addCast("dequantize", DequantizeOp::getOperationName(), elementwise,
-          generateDequantize);
-  addCast("kronecker", KroneckerQuantOp::getOperationName(),
-          Fit::emulated("f32 fma, without the matrix unit"), generateKronecker);
+  add("quantize", QuantizeOp::getOperationName(), elementwise,
+      generateQuantize);
+  add("dequantize", DequantizeOp::getOperationName(), elementwise,
+      generateDequantize);
+  add("kronecker", KroneckerQuantOp::getOperationName(),
+      Fit::emulated("f32 fma, without the matrix unit"), generateKronecker);
 
-  for (const MatrixInstruction &instruction : vendor.instructions)
+  add("plain", ScaledMMOp::getOperationName(),
+      Fit::emulated("f32 fma, without the matrix unit"), generatePlainMatmul);
+
+  for (const MatrixInstruction &instruction : vendor.instructions) {
+    auto choose = [&vendor, &instruction](Operation *op, const Chip &chip) {
+      return chooseMethod(cast<ScaledMMOp>(op), chip, vendor, instruction);
+    };
     registry.add(
         {.name = (vendor.name + "." + instruction.kernel).str(),
          .op = ScaledMMOp::getOperationName(),
          .family = vendor.family,
          .chips = instruction.chips,
-         .priority = instruction.emulation.empty() ? 10 : 8,
-         .tags = {Objective::Throughput, Objective::Determinism},
+         .priority = instruction.priority,
+         .tags = {Objective::Latency, Objective::Throughput,
+                  Objective::Determinism},
          .fit =
-             [&instruction](Operation *op, const Chip &) {
-               return fitMatmul(cast<ScaledMMOp>(op), instruction);
+             [choose](Operation *op, const Chip &chip) {
+               llvm::Expected<Method> method = choose(op, chip);
+               return method ? method->describe()
+                             : Fit::rejected(toString(method.takeError()));
              },
          .generate =
-             [&vendor, &instruction](KernelBuilder &builder, Operation *op) {
-               return generateMatmul(builder, cast<ScaledMMOp>(op), vendor,
-                                     instruction);
+             [choose](KernelBuilder &builder, Operation *op) {
+               return generateMatmul(builder, cast<ScaledMMOp>(op),
+                                     cantFail(choose(op, builder.getChip())));
              }});
+  }
 }

@@ -10,6 +10,7 @@
 #include "quantir/Dialect/Ops.h"
 #include "quantir/Selection/KernelBuilder.h"
 #include "quantir/Targets/GPU/Launch.h"
+#include "quantir/Targets/GPU/Product.h"
 #include "quantir/Targets/GPU/Vendor.h"
 
 namespace quantir::device {
@@ -33,10 +34,16 @@ Values generateQuantize(KernelBuilder &builder, mlir::Operation *op);
 Values generateDequantize(KernelBuilder &builder, mlir::Operation *op);
 Values generateKronecker(KernelBuilder &builder, mlir::Operation *op);
 
-Fit fitMatmul(ScaledMMOp op, const MatrixInstruction &instruction);
 Values generateMatmul(KernelBuilder &builder, ScaledMMOp op,
-                      const Vendor &vendor,
-                      const MatrixInstruction &instruction);
+                      const Method &method);
+/// A product of any two formats, without the matrix unit.
+Values generatePlainMatmul(KernelBuilder &builder, mlir::Operation *op);
+
+/// Finishes and stores the results, a thread for each `width` of a row. `sum`
+/// gives their f32 sums for a batch, a row in it and their first column.
+void launchResults(Launcher &launcher, llvm::StringRef name,
+                   const Product &product, int64_t width,
+                   llvm::function_ref<Exprs(const Work &)> sum);
 
 } // namespace quantir::device
 

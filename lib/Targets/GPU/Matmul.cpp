@@ -1,167 +1,243 @@
-//===- Matmul.cpp - Plans and schedules a product -------------------------===//
+//===- Matmul.cpp - The steps and launches of a product -------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
 //===----------------------------------------------------------------------===//
 
-#include "Matmul.h"
 #include "Kernels.h"
 
 #include "mlir/Dialect/Arith/Utils/Utils.h"
-#include "llvm/Support/FormatVariadic.h"
+#include "quantir/Codegen/Numerics.h"
 
 using namespace mlir;
 using namespace quantir;
 using namespace quantir::device;
 
-/// Tiles run in bands of this many tile rows, column by column, so that the
-/// workgroups in flight share operands in the L2 cache.
-constexpr int64_t kBandHeight = 8;
+/// Half of the K over which sums of int8 products stay within an i32. A longer
+/// K is split.
+constexpr int64_t kMaxIntegerK = 65536;
+/// A shorter split of K would write more partial sums than it reads weights.
+constexpr int64_t kLeastSplitK = 512;
+constexpr int64_t kMaxSplits = 16;
 
-/// Why `instruction` cannot take `format` as its `name`; empty if it can.
-static std::string judgeOperand(StringRef name, const Format &format, int64_t k,
-                                const MatrixInstruction &instruction,
-                                Element element) {
-  if (format.element != element)
-    return llvm::formatv("the {0} elements are {1}, but must be {2}", name,
-                         format.info().name, infoOf(element).name);
-  if (instruction.scale) {
-    if (format.scale != instruction.scale ||
-        format.blockColumns != instruction.scaleBlock)
-      return llvm::formatv(
-          "the {0} is {1}, but must have an {2} scale per {3} columns", name,
-          format.describe(), infoOf(*instruction.scale).name,
-          instruction.scaleBlock);
-    return "";
+namespace {
+/// The sizes of a product, in i64.
+struct Sizes {
+  /// `result` is a tensor or a memref.
+  Sizes(Emitter &e, ScaledMMOp op, Value result, Expr k)
+      : Sizes(RowShape(e, result), op.getRhs().getType().getRank() == 3, k) {}
+  Sizes(const RowShape &result, bool isBatched, Expr k)
+      : batches(isBatched ? result.matrices : k.like(1)),
+        m(isBatched ? result.height : result.getCount()), n(result.columns),
+        k(k) {}
+
+  Expr batches, m, n, k;
+};
+} // namespace
+
+/// It follows from the sizes and the chip table, never from the device at hand,
+/// so that the order of additions is fixed. It is 0 for an empty K.
+static Expr countSplits(const Method &method, const Tiling &tiling,
+                        const Chip &chip, const Sizes &sizes) {
+  Expr splits = min(sizes.k, 1);
+  if (tiling.maxRows != 0) {
+    Expr tiles = sizes.batches * ceilDiv(sizes.n, tiling.columns) *
+                 llvm::divideCeil(tiling.maxRows, tiling.rows);
+    Expr wanted = chip.processors * tiling.residents / max(tiles, 1);
+    Expr possible = sizes.k / std::max(kLeastSplitK, tiling.stageK);
+    splits = max(splits, min(min(wanted, possible), kMaxSplits));
   }
-  bool spansRow = format.blockColumns == Format::kAll ||
-                  (k > 0 && format.blockColumns >= k);
-  if (!spansRow)
-    return llvm::formatv("the {0} has a scale per {1} columns, but one scale "
-                         "must cover a whole row",
-                         name, format.blockColumns);
-  return "";
+  if (method.instruction->accumulator == MatrixInstruction::Accumulator::I32 &&
+      method.run == 0)
+    splits = max(splits, ceilDiv(sizes.k, kMaxIntegerK));
+  return splits;
 }
 
-Fit device::fitMatmul(ScaledMMOp op, const MatrixInstruction &instruction) {
-  Quantized rhs = op.getQuantizedRhs();
-  for (const std::string &reason :
-       {judgeOperand("lhs", op.getQuantizedLhs().format, op.getStaticK(),
-                     instruction, instruction.lhs.element),
-        judgeOperand("rhs", rhs.format, op.getStaticK(), instruction,
-                     instruction.rhs.element)})
-    if (!reason.empty())
-      return Fit::rejected(reason);
-  if (rhs.zeroPoint)
-    return Fit::rejected("the rhs has a zero point, but must have none");
-  if (instruction.emulation.empty())
-    return Fit::native(instruction.mnemonic);
-  return Fit::emulated(instruction.mnemonic + " on " + instruction.emulation);
-}
-
-/// The dense tile scheduler: one tile for each workgroup.
-static Tile scheduleTile(const Workgroup &group, const Tiling &tiling,
-                         Expr down, Expr across) {
-  Expr index = group.index % (down * across);
-  Expr bandRow = index / (across * kBandHeight) * kBandHeight;
-  Expr height = min(down - bandRow, kBandHeight);
-  Expr inBand = index % (across * kBandHeight);
-  Expr wave = group.thread / group.chip.waveSize;
-  return {.batch = group.index / (down * across),
-          .row = (bandRow + inBand % height) * tiling.rows,
-          .column = inBand / height * tiling.columns,
-          .waveRow =
-              wave / tiling.waveColumns * (tiling.rows / tiling.waveRows),
-          .waveColumn =
-              wave % tiling.waveColumns * (tiling.columns / tiling.waveColumns),
-          .lane = group.thread % group.chip.waveSize};
-}
-
-static void launchPlan(Launcher &launcher, StringRef name, const Plan &plan,
-                       const Product &product) {
-  const Tiling &tiling = plan.tiling;
-  Expr down = ceilDiv(product.m, tiling.rows);
-  Expr across = ceilDiv(product.n, tiling.columns);
-  int64_t threads = tiling.waveRows * tiling.waveColumns *
-                    plan.instruction.result.countLanes();
-  launcher.launch(name, product.batches * down * across, threads,
-                  [&](Workgroup &group) {
-                    Tile tile = scheduleTile(group, tiling, down, across);
-                    if (product.batches.getConstant() == 1)
-                      tile.batch = group.e.i64(0);
-                    emitEpilogue(group.e, plan, product, tile,
-                                 emitMainLoop(group, plan, product, tile));
-                  });
-}
-
-/// Static sizes leave one device function. Otherwise the host picks a tiling by
-/// M, and gives a K that the fast functions cannot take to a general one.
-static void launchProduct(Launcher &launcher, const Vendor &vendor,
-                          const MatrixInstruction &instruction,
-                          const Product &product) {
+/// Adds the partial sums in the order of K.
+static void launchReduction(Launcher &launcher, StringRef name,
+                            const Product &product, Expr splits) {
+  constexpr int64_t kWidth = 4;
   Emitter &e = launcher.getEmitter();
-  auto launchByRows = [&](int64_t kMultiple, bool mayOverflow) {
-    auto launch = [&](StringRef name, const Tiling &tiling) {
-      launchPlan(launcher, name,
-                 {vendor, instruction, tiling, kMultiple, mayOverflow},
-                 product);
-    };
-    e.when(
-        product.m <= vendor.maxSmallRows,
-        [&] { launch("small", vendor.small); },
-        [&] { launch("large", vendor.large); });
-  };
-  bool isInteger =
-      instruction.accumulator == MatrixInstruction::Accumulator::I32;
-  if (std::optional<int64_t> k = product.k.getConstant())
-    return launchByRows(*k, isInteger && *k > kMaxIntegerK);
+  launchResults(launcher, name, product, kWidth, [&](const Work &work) {
+    Expr total =
+        e.loop(e.i64(0), splits, 1, {e.zero(e.floatType(kWidth))},
+               [&](Expr split, ArrayRef<Expr> sum) -> Exprs {
+                 Expr row = (split * product.batches + work.batch) * product.m;
+                 return {sum[0] + product.getPartials().loadNumbers(
+                                      row + work.row, work.column, kWidth)};
+               })[0];
+    return llvm::map_to_vector(llvm::seq(kWidth),
+                               [&](int64_t i) { return total.lane(i); });
+  });
+}
 
-  // Rows of values are then whole 16-byte chunks, and rows of scales words.
-  int64_t multiple = std::max<int64_t>(
-      128 / infoOf(instruction.lhs.element).bits, 4 * instruction.scaleBlock);
-  Expr isFast = eq(product.k % multiple, 0);
-  if (isInteger)
-    isFast = isFast & (product.k <= kMaxIntegerK);
-  e.when(
-      isFast, [&] { launchByRows(multiple, /*mayOverflow=*/false); },
-      [&] {
-        launchPlan(launcher, "general",
-                   {vendor, instruction, vendor.small, 1, isInteger}, product);
-      });
+/// The host picks the first of `tilings` that serves M.
+static void launchTilings(Launcher &launcher, const Method &method,
+                          ArrayRef<Tiling> tilings, const Product &product,
+                          const Sizes &sizes) {
+  Emitter &e = launcher.getEmitter();
+  const Tiling &tiling = tilings.front();
+  auto launch = [&] {
+    std::string name =
+        tiling.maxRows ? "small" + std::to_string(tiling.maxRows) : "large";
+    Expr splits = countSplits(method, tiling, launcher.getChip(), sizes);
+    e.when(splits > 0, [&] {
+      method.instruction->loop->launch(
+          launcher, name,
+          {method, product, tiling, Schedule(product, tiling, splits)});
+    });
+    e.when(ne(splits, 1), [&] {
+      launchReduction(launcher, name + "_reduce", product, splits);
+    });
+  };
+  if (tilings.size() == 1)
+    return launch();
+  e.when(product.m <= tiling.maxRows, launch, [&] {
+    launchTilings(launcher, method, tilings.drop_front(), product, sizes);
+  });
+}
+
+/// All but the operands.
+static Product makeProduct(Emitter &e, ScaledMMOp op,
+                           const StepArguments &arguments, const Sizes &sizes,
+                           const Quantized &lhsRest, const Quantized &rhsRest) {
+  Rows result(e, arguments.output(0));
+  auto makeRows = [&](const Quantized &rest, Expr rows, const RowShape &shape) {
+    return StagedRows{{}, rows, {}, {}, {}, {}, Scales(e, rest, shape)};
+  };
+  Product product = {
+      .lhs =
+          makeRows(lhsRest, sizes.m, {result.matrices, result.height, sizes.k}),
+      .rhs = makeRows(rhsRest, sizes.n, {sizes.batches, sizes.n, sizes.k}),
+      .result = result,
+      .batches = sizes.batches,
+      .m = sizes.m,
+      .n = sizes.n,
+      .k = sizes.k,
+      .factor = 1,
+      .alpha = e.address(arguments.lookup(op.getAlpha())),
+      .bias = std::nullopt,
+      .partials = {}};
+  if (op.getBias())
+    product.bias.emplace(e, arguments.lookup(op.getBias()));
+  return product;
+}
+
+/// Null for a static K.
+static Value getDynamicK(KernelBuilder &builder, ScaledMMOp op) {
+  if (ShapedType::isStatic(op.getStaticK()))
+    return {};
+  return getValueOrCreateConstantIndexOp(builder, op.getLoc(),
+                                         op.reifyK(builder));
+}
+
+static Expr getK(Emitter &e, ScaledMMOp op, Value dynamicK) {
+  return dynamicK ? e.size(dynamicK) : e.i64(op.getStaticK());
 }
 
 Values device::generateMatmul(KernelBuilder &builder, ScaledMMOp op,
-                              const Vendor &vendor,
-                              const MatrixInstruction &instruction) {
-  Quantized lhs = op.getQuantizedLhs();
-  Quantized rhs = op.getQuantizedRhs();
-  Value dynamicK = ShapedType::isDynamic(op.getStaticK())
-                       ? getValueOrCreateConstantIndexOp(builder, op.getLoc(),
-                                                         op.reifyK(builder))
-                       : Value();
+                              const Method &method) {
+  Emitter host(builder.getLoc(), builder);
+  Value dynamicK = getDynamicK(builder, op);
+  OpFoldResult lhsK = builder.getIndexAttr(op.getStaticK()), rhsK = lhsK;
+  if (dynamicK) {
+    // The weight's own K may count a pad nibble, but lets it be hoisted.
+    int64_t perByte = method.rhs.staging.format.info().bits == 4 ? 2 : 1;
+    lhsK = dynamicK;
+    rhsK = getAsOpFoldResult(host.index(host.dim(op.getRhs(), -1) * perByte));
+  }
+  bool isBatched = op.getRhs().getType().getRank() == 3;
+  Staged lhs = stageOperand(builder, "lhs", op.getQuantizedLhs(),
+                            method.lhs.staging, lhsK, isBatched);
+  Staged rhs = stageOperand(builder, "rhs", op.getQuantizedRhs(),
+                            method.rhs.staging, rhsK, isBatched);
+
+  Values outputs = builder.emptyResults();
+  Sizes sizes(host, op, outputs[0], getK(host, op, dynamicK));
+  SmallVector<Tiling> tilings =
+      method.instruction->loop->chooseTilings(method, builder.getChip());
+  if (std::optional<int64_t> m = sizes.m.getConstant())
+    tilings = {*llvm::find_if(tilings, [&](const Tiling &tiling) {
+      return tiling.maxRows == 0 || *m <= tiling.maxRows;
+    })};
+  // Room for every tiling, so that a workspace also serves a smaller M.
+  Expr partialRows = host.i64(0);
+  for (const Tiling &tiling : tilings) {
+    Expr splits = countSplits(method, tiling, builder.getChip(), sizes);
+    Expr rows = tiling.maxRows ? min(sizes.m, tiling.maxRows) : sizes.m;
+    partialRows =
+        max(partialRows, select(splits > 1, splits, host.i64(0)) * rows);
+  }
+  outputs.push_back(
+      builder.emptyBytes(partialRows * sizes.batches * sizes.n * 4));
 
   auto body = [&](Launcher &launcher, const StepArguments &arguments) {
     Emitter &e = launcher.getEmitter();
-    Expr k =
-        dynamicK ? e.size(arguments.lookup(dynamicK)) : e.i64(op.getStaticK());
-    Rows result(e, arguments.output(0));
-    bool isBatched = op.getRhs().getType().getRank() == 3;
-    Product product = {.lhs = QuantizedRows(e, arguments.lookup(lhs), k),
-                       .rhs = QuantizedRows(e, arguments.lookup(rhs), k),
-                       .result = result,
-                       .batches = isBatched ? result.matrices : e.i64(1),
-                       .m = isBatched ? result.height : result.getCount(),
-                       .n = result.columns,
-                       .k = k,
-                       .alpha = e.address(arguments.lookup(op.getAlpha())),
-                       .bias = std::nullopt};
-    if (op.getBias())
-      product.bias.emplace(e, arguments.lookup(op.getBias()));
-    launchProduct(launcher, vendor, instruction, product);
+    Sizes sizes(e, op, arguments.output(0),
+                getK(e, op, arguments.lookup(dynamicK)));
+    Staged a = lhs.lookup(arguments), b = rhs.lookup(arguments);
+    Product product = makeProduct(e, op, arguments, sizes, a.rest, b.rest);
+    for (auto [rows, staged, side] :
+         {std::tuple(&product.lhs, &a, &method.lhs),
+          std::tuple(&product.rhs, &b, &method.rhs)}) {
+      rows->values = e.address(staged->values);
+      rows->rowBytes = side->staging.getRowBytes(sizes.k);
+      rows->scales = e.address(staged->scales);
+      rows->zeroPoints = e.address(staged->zeroPoints);
+      rows->rowSums = e.address(staged->rowSums);
+    }
+    product.factor = method.getFactor();
+    product.partials = e.address(arguments.output(1));
+    e.when(sizes.batches * sizes.m * sizes.n > 0,
+           [&] { launchTilings(launcher, method, tilings, product, sizes); });
+  };
+  Values inputs = {op.getAlpha(), op.getBias(), dynamicK};
+  llvm::append_range(inputs, lhs.getParts());
+  llvm::append_range(inputs, rhs.getParts());
+  return {launchStep(builder, "product", inputs, outputs, body)[0]};
+}
+
+Values device::generatePlainMatmul(KernelBuilder &builder, Operation *base) {
+  auto op = cast<ScaledMMOp>(base);
+  Quantized lhs = op.getQuantizedLhs(), rhs = op.getQuantizedRhs();
+  Value dynamicK = getDynamicK(builder, op);
+
+  auto body = [&](Launcher &launcher, const StepArguments &arguments) {
+    Emitter &e = launcher.getEmitter();
+    Sizes sizes(e, op, arguments.output(0),
+                getK(e, op, arguments.lookup(dynamicK)));
+    auto keepOuter = [&](const Quantized &side) {
+      return Quantized{
+          side.format, {}, {}, {}, arguments.lookup(side.outerScale)};
+    };
+    Product product =
+        makeProduct(e, op, arguments, sizes, keepOuter(lhs), keepOuter(rhs));
+    QuantizedRows a(e, arguments.lookup(lhs), sizes.k);
+    QuantizedRows b(e, arguments.lookup(rhs), sizes.k);
+    launchResults(launcher, "plain", product, 1, [&](const Work &work) {
+      auto addPair = [&](Expr k, ArrayRef<Expr> sum) -> Exprs {
+        Expr terms = e.floats({1, 1});
+        Expr scale = e.f32(1);
+        for (auto [side, row] :
+             {std::pair(&a, work.batch * sizes.m + work.row),
+              std::pair(&b, work.batch * sizes.n + work.column)}) {
+          Expr block = side->getBlock(row, k);
+          terms =
+              terms * emitDequantize(side->format, side->values.load(row, k, 2),
+                                     side->loadZeroPoint(block), {}, {});
+          if (side->scale)
+            scale = scale * side->loadScale(block);
+        }
+        Expr second = select(k + 1 < sizes.k, terms.lane(1), e.f32(0));
+        return {mulAdd(terms.lane(0) + second, scale, sum[0])};
+      };
+      // No block ends within a pair.
+      return e.loop(e.i64(0), sizes.k, 2, {e.f32(0)}, addPair);
+    });
   };
   return launchStep(builder, "product",
                     {lhs.values, lhs.scale, lhs.zeroPoint, lhs.outerScale,
-                     rhs.values, rhs.scale, rhs.outerScale, op.getAlpha(),
-                     op.getBias(), dynamicK},
+                     rhs.values, rhs.scale, rhs.zeroPoint, rhs.outerScale,
+                     op.getAlpha(), op.getBias(), dynamicK},
                     builder.emptyResults(), body);
 }

@@ -1,4 +1,7 @@
 quantir_add_library(QuantIRNVIDIA
-  SOURCES NVIDIA.cpp
+  SOURCES
+    MmaSync.cpp
+    NVIDIA.cpp
+    Widenings.cpp
   LINK QuantIRGPU
   MLIR MLIRLLVMDialect)

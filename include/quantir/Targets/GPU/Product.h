@@ -1,0 +1,149 @@
+//===- Product.h - Tiles, main loops and the epilogue ---------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTIR_TARGETS_GPU_PRODUCT_H
+#define QUANTIR_TARGETS_GPU_PRODUCT_H
+
+#include "quantir/Targets/GPU/Launch.h"
+#include "quantir/Targets/GPU/Method.h"
+
+// A product is a schedule of tiles, a main loop and an epilogue, and a chip
+// supplies only the main loop. Rows are the result's, one for each token, and
+// columns are its channels, whichever operand of the instruction they are.
+
+namespace quantir::device {
+
+/// A staged operand in device memory. Absent parts are null.
+struct StagedRows {
+  /// [batches, rows, rowBytes]. Past `rowBytes` a main loop must supply zeros,
+  /// and so past a band of a plane. Past `rows` anything will do.
+  Expr values;
+  Expr rows;
+  Expr rowBytes;
+  Expr scales;
+  Expr zeroPoints;
+  Expr rowSums;
+  /// What the epilogue applies.
+  Scales rest;
+};
+
+/// A `quant.scaled_mm` as `batches` products [m, k] x [n, k], all in i64. A
+/// main loop sees no size of 0.
+struct Product {
+  StagedRows lhs;
+  StagedRows rhs;
+  Rows result;
+  Expr batches;
+  Expr m;
+  Expr n;
+  Expr k;
+  /// A power of two that undoes the conversions of both operands.
+  float factor;
+  Expr alpha;
+  std::optional<Rows> bias;
+  /// The f32 sums [splits, batches * m, n], where K is split.
+  Expr partials;
+
+  Rows getPartials() const {
+    Rows rows = result;
+    rows.element = Element::F32;
+    rows.base = partials;
+    return rows;
+  }
+};
+
+/// The share of a product that a workgroup computes at one time.
+struct Tiling {
+  /// It serves products of up to this many rows, and splits their K to fill the
+  /// chip. With 0 it serves any.
+  int64_t maxRows = 0;
+  int64_t rows;
+  int64_t columns;
+  /// Whether the weight is the instruction's `a`.
+  bool isSwapped = false;
+  /// The grid of waves, or of groups of them, that multiply.
+  int64_t waveRows = 1;
+  int64_t waveColumns = 1;
+  /// The elements of K in one stage, and the stages in shared memory.
+  int64_t stageK = 0;
+  int64_t stages = 0;
+  /// The workgroups that fit one processor.
+  int64_t residents = 1;
+  /// The L2 caches that workgroups are dealt to in turn.
+  int64_t chiplets = 1;
+};
+
+/// One tile, or one split of its K. All are i64.
+struct Work {
+  Expr batch;
+  Expr row;
+  Expr column;
+  Expr split;
+  /// A range of stages along K, which is never empty.
+  Expr firstStep;
+  Expr endStep;
+};
+
+/// Numbers the work of a product. It is made on the host.
+class Schedule {
+public:
+  Schedule(const Product &product, const Tiling &tiling, Expr splits);
+
+  Expr getCount() const { return count; }
+  /// Whether sums go to `Product::partials`. Often a constant.
+  Expr isSplit() const { return splits > 1; }
+  Work get(Expr index) const;
+  /// For persistent workgroups: runs `body` on every `workgroups`th work from
+  /// the group's own on, carrying `values` through.
+  Exprs forEach(
+      Workgroup &group, Expr workgroups, llvm::ArrayRef<Expr> values,
+      llvm::function_ref<Exprs(const Work &, llvm::ArrayRef<Expr>)> body) const;
+
+private:
+  Tiling tiling;
+  Expr batches, down, across, steps, splits, count;
+};
+
+/// What one device function is built from.
+struct Plan {
+  const Method &method;
+  const Product &product;
+  Tiling tiling;
+  Schedule schedule;
+};
+
+struct MainLoop {
+  /// Why it cannot run `method`; empty if it can. Null if it runs all.
+  std::string (*judge)(const Method &method) = nullptr;
+  /// By rising `maxRows`, and last the one for any.
+  llvm::SmallVector<Tiling> (*chooseTilings)(const Method &, const Chip &);
+  /// Launches a function that gives all of the schedule to the epilogue.
+  void (*launch)(Launcher &, llvm::StringRef name, const Plan &);
+};
+
+/// Some of one thread's sums of a tile.
+struct Sums {
+  /// Where in the tile `positions` count from, as i32.
+  Expr row;
+  Expr column;
+  /// Neighbours in a row should follow each other, from an aligned column on.
+  llvm::SmallVector<Position> positions;
+  /// An f32 for each position, with the main loop's scales applied.
+  Exprs values;
+};
+
+/// The f32 results for `sums`: with the zero point, the remaining scales, alpha
+/// and the bias. For a main loop that stores unsplit tiles by itself.
+Exprs finishSums(Emitter &e, const Plan &plan, const Work &work,
+                 const Sums &sums);
+
+/// Finishes and stores `sums`, or stores them as partial ones.
+void emitEpilogue(Emitter &e, const Plan &plan, const Work &work,
+                  const Sums &sums);
+
+} // namespace quantir::device
+
+#endif // QUANTIR_TARGETS_GPU_PRODUCT_H

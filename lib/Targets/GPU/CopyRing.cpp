@@ -1,0 +1,192 @@
+//===- CopyRing.cpp - The main loop of cooperating waves ------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "quantir/Targets/GPU/Stage.h"
+
+using namespace mlir;
+using namespace quantir;
+using namespace quantir::device;
+
+constexpr int64_t kChunkBytes = 16;
+
+namespace {
+/// Copies the stages of one tile, each thread a few chunks.
+class Copier {
+public:
+  Copier(Workgroup &group, const Plan &plan, const Work &work,
+         const AsyncCopy *copy);
+
+  Expr getStage(Expr step) const {
+    Expr slot = (step - work.firstStep).zext(32) % plan.tiling.stages;
+    return ring + slot * layout.bytes;
+  }
+  /// Starts to copy a stage, which is all zeros past the end of the work.
+  void start(Expr step);
+  /// Ends the part of the last copy that waits in registers.
+  void finish();
+
+private:
+  struct Chunk {
+    /// In the stage, as an i32.
+    Expr target;
+    /// The start of the row or band, and where in it this lies at step 0.
+    Expr source;
+    Expr offset;
+    Expr sourceBytes;
+    /// The source moves on by `stride` bytes every `period` steps.
+    int64_t stride;
+    int64_t period;
+    /// Null if every thread has this chunk.
+    Expr isActive;
+  };
+  struct Loaded {
+    Expr target, words, isActive;
+  };
+
+  void addValues(const StageLayout::Operand &place, const StagedRows &rows,
+                 Expr firstRow);
+  void addPlane(const StagedPlane &place, Expr base, const StagedRows &rows,
+                Expr firstRow);
+  void guard(Expr isActive, function_ref<void()> body) const;
+
+  Workgroup &group;
+  Emitter &e;
+  const Plan &plan;
+  const Work &work;
+  const AsyncCopy *copy;
+  StageLayout layout;
+  Expr ring;
+  SmallVector<Chunk, 0> chunks;
+  SmallVector<Loaded, 0> loaded;
+};
+} // namespace
+
+Copier::Copier(Workgroup &group, const Plan &plan, const Work &work,
+               const AsyncCopy *copy)
+    : group(group), e(group.e), plan(plan), work(work), copy(copy),
+      layout(plan.method, plan.tiling),
+      ring(group.allocate(plan.tiling.stages * layout.bytes, 128)) {
+  for (auto [place, rows, first] :
+       {std::tuple(&layout.rhs, &plan.product.rhs, work.column),
+        std::tuple(&layout.lhs, &plan.product.lhs, work.row)}) {
+    addValues(*place, *rows, first);
+    addPlane(place->scales, rows->scales, *rows, first);
+    addPlane(place->zeroPoints, rows->zeroPoints, *rows, first);
+  }
+}
+
+void Copier::addValues(const StageLayout::Operand &place,
+                       const StagedRows &rows, Expr firstRow) {
+  SharedTile tile = layout.getValues(place, ring);
+  int64_t width = tile.getPanelWidth();
+  int64_t rowsAtOnce = group.threads * kChunkBytes / width;
+  // Threads write side by side, so the permutation goes on the source.
+  Expr own = group.thread * kChunkBytes;
+  auto [ownRow, ownByte] = tile.find(own);
+  for (int64_t first = 0; first < place.rows; first += rowsAtOnce) {
+    Expr row = min(firstRow + (ownRow + first).zext(64), rows.rows - 1);
+    Expr source = rows.values + (work.batch * rows.rows + row) * rows.rowBytes;
+    for (int64_t byte = 0; byte < place.rowBytes; byte += width)
+      chunks.push_back(
+          {own + (place.offset + byte * place.rows + first * width), source,
+           (ownByte + byte).zext(64), rows.rowBytes, place.rowBytes, 1,
+           first + rowsAtOnce <= place.rows ? Expr()
+                                            : ownRow + first < place.rows});
+  }
+}
+
+void Copier::addPlane(const StagedPlane &place, Expr base,
+                      const StagedRows &rows, Expr firstRow) {
+  if (!place)
+    return;
+  const Plane &plane = *place.plane;
+  Expr k = plan.product.k;
+  int64_t atOnce = group.threads * kChunkBytes;
+  for (int64_t first = 0; first < place.getBytes(); first += atOnce) {
+    Expr own = group.thread * kChunkBytes + first;
+    Expr tile = (own / place.tileBytes).zext(64);
+    Expr row = firstRow + tile / place.tilesAcross * plane.layout.countRows();
+    Expr band = plane.findTile(rows.rows, k, work.batch,
+                               min(row, rows.rows - 1), e.i64(0));
+    chunks.push_back(
+        {own + place.offset, base + band,
+         tile % place.tilesAcross * plane.getTileBytes() +
+             place.getFirstByte(firstRow) + (own % place.tileBytes).zext(64),
+         plane.countTilesAcross(k) * plane.getTileBytes(),
+         place.tilesAcross * plane.getTileBytes(),
+         std::max<int64_t>(plane.getTileK() / plan.tiling.stageK, 1),
+         first + atOnce <= place.getBytes() ? Expr() : own < place.getBytes()});
+  }
+}
+
+void Copier::guard(Expr isActive, function_ref<void()> body) const {
+  if (isActive)
+    e.when(isActive, body);
+  else
+    body();
+}
+
+void Copier::start(Expr step) {
+  Expr stage = getStage(step);
+  loaded.clear();
+  for (const Chunk &chunk : chunks) {
+    Expr offset = step / chunk.period * chunk.stride + chunk.offset;
+    Expr inBounds = (step < work.endStep) & (offset < chunk.sourceBytes);
+    Expr source = chunk.source + select(inBounds, offset, e.i64(0));
+    Expr target = stage + chunk.target;
+    if (copy) {
+      guard(chunk.isActive, [&] { copy->start(e, target, source, inBounds); });
+      continue;
+    }
+    Expr words = e.load(e.intType(32, 4), source, kChunkBytes);
+    loaded.push_back(
+        {target, select(inBounds, words, words.like(0)), chunk.isActive});
+  }
+  if (copy)
+    copy->commit(e);
+}
+
+void Copier::finish() {
+  for (const Loaded &chunk : loaded)
+    guard(chunk.isActive,
+          [&] { e.store(chunk.words, chunk.target, kChunkBytes); });
+}
+
+void device::launchCopyRing(Launcher &launcher, StringRef name,
+                            const Plan &plan, const AsyncCopy *copy) {
+  const Tiling &tiling = plan.tiling;
+  auto body = [&](Workgroup &group) {
+    Emitter &e = group.e;
+    Work work = plan.schedule.get(group.index);
+    Copier copier(group, plan, work, copy);
+    WaveProduct wave(e, plan, work, group.thread);
+    int64_t ahead = tiling.stages - 1;
+    for (int64_t step = 0; step < ahead; ++step) {
+      copier.start(work.firstStep + step);
+      copier.finish();
+    }
+    auto multiply = [&](Expr step, ArrayRef<Expr> before) {
+      if (copy)
+        copy->wait(e, ahead - 1);
+      // Past this, stage `step` is complete and the one before it is free.
+      group.barrier();
+      copier.start(step + ahead);
+      Exprs after = wave.multiply(copier.getStage(step), before);
+      copier.finish();
+      return after;
+    };
+    Exprs totals =
+        e.loop(work.firstStep, work.endStep, 1, wave.start(), multiply);
+    // No copy may outlive the workgroup's shared memory.
+    if (copy)
+      copy->wait(e, 0);
+    emitEpilogue(e, plan, work, wave.finish(totals));
+  };
+  launcher.launch(name, plan.schedule.getCount(),
+                  tiling.waveRows * tiling.waveColumns *
+                      launcher.getChip().waveSize,
+                  body, tiling.residents);
+}

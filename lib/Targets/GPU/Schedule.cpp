@@ -1,0 +1,64 @@
+//===- Schedule.cpp - The order of a product's tiles ----------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "quantir/Targets/GPU/Product.h"
+
+using namespace mlir;
+using namespace quantir;
+using namespace quantir::device;
+
+/// Tiles run in bands of this many tile rows, column by column, so that the
+/// workgroups in flight share operands in the L2 cache.
+constexpr int64_t kBandHeight = 8;
+
+Schedule::Schedule(const Product &product, const Tiling &tiling, Expr splits)
+    : tiling(tiling), batches(product.batches),
+      down(tiling.maxRows != 0 && tiling.maxRows <= tiling.rows
+               ? product.m.like(1)
+               : ceilDiv(product.m, tiling.rows)),
+      across(ceilDiv(product.n, tiling.columns)),
+      steps(ceilDiv(product.k, tiling.stageK)), splits(splits),
+      count(batches * down * across * splits) {}
+
+Work Schedule::get(Expr index) const {
+  // Each chiplet gets a range of neighbouring tiles.
+  if (int64_t chiplets = tiling.chiplets; chiplets > 1) {
+    Expr chiplet = index % chiplets;
+    index = chiplet * (count / chiplets) + min(chiplet, count % chiplets) +
+            index / chiplets;
+  }
+  Expr split = index % splits;
+  Expr tile = index / splits;
+  Expr batch = tile.like(0);
+  if (batches.getConstant() != 1) {
+    batch = tile / (down * across);
+    tile = tile % (down * across);
+  }
+  Expr row = tile.like(0);
+  if (down.getConstant() != 1) {
+    Expr bandRow = tile / (across * kBandHeight) * kBandHeight;
+    Expr height = min(down - bandRow, kBandHeight);
+    Expr inBand = tile % (across * kBandHeight);
+    row = bandRow + inBand % height;
+    tile = inBand / height;
+  }
+  return {.batch = batch,
+          .row = row * tiling.rows,
+          .column = tile * tiling.columns,
+          .split = split,
+          .firstStep = split * steps / splits,
+          .endStep = (split + 1) * steps / splits};
+}
+
+Exprs Schedule::forEach(
+    Workgroup &group, Expr workgroups, ArrayRef<Expr> values,
+    function_ref<Exprs(const Work &, ArrayRef<Expr>)> body) const {
+  Emitter &e = group.e;
+  return e.loop(e.i64(0), ceilDiv(count - group.index, workgroups), 1, values,
+                [&](Expr turn, ArrayRef<Expr> before) {
+                  return body(get(turn * workgroups + group.index), before);
+                });
+}

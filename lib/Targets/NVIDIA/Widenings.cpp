@@ -1,0 +1,70 @@
+//===- Widenings.cpp - Widening by prmt and cvt ---------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "NVIDIA.h"
+
+using namespace mlir;
+using namespace quantir;
+using namespace quantir::device;
+
+/// prmt picks one of eight bytes for each of the low four nibbles.
+static Expr pick(Emitter &e, Expr low, Expr high, Expr nibbles) {
+  return e.intrinsic("llvm.nvvm.prmt", e.getI32Type(), {low, high, nibbles});
+}
+
+/// Looks the eight magnitudes of a 4-bit float up as int8.
+static Widening lookUpInt8(Element from, float factor) {
+  auto emit = [=](Emitter &e, Expr word) {
+    auto lookUp = [&](uint32_t firstCode, Expr magnitudes) {
+      uint64_t table = 0;
+      for (uint32_t i = 0; i < 8; ++i)
+        table |=
+            uint64_t{encode(Element::INT8, decode(from, firstCode + i) / factor,
+                            Rounding::NearestEven)}
+            << 8 * i;
+      return pick(e, e.i32(llvm::Lo_32(table)), e.i32(llvm::Hi_32(table)),
+                  magnitudes);
+    };
+    Exprs results;
+    for (int64_t shift : {0, 16}) {
+      Expr magnitudes = (word & 0x77777777) >> shift;
+      Expr positive = lookUp(0, magnitudes);
+      Expr negative = lookUp(8, magnitudes);
+      Expr signs = ((word >> 1 & 0x44444444) | 0x32103210) >> shift;
+      results.push_back(pick(e, positive, negative, signs));
+    }
+    return results;
+  };
+  return {.from = from, .to = Element::INT8, .factor = factor, .emit = emit};
+}
+
+/// A cvt takes two elements in the low bits of an i16.
+static Widening convertToHalves(Element from, SmallVector<StringRef> chips) {
+  auto emit = [=](Emitter &e, Expr word) {
+    int64_t bits = 2 * int64_t{infoOf(from).bits};
+    std::string name =
+        ("llvm.nvvm." + infoOf(from).name + "x2.to.f16x2.rn").str();
+    Exprs results;
+    for (int64_t shift = 0; shift < 32; shift += bits)
+      results.push_back(
+          asWord(e.intrinsic(name, Emitter::vectorOf(2, e.getF16Type()),
+                             {(word >> shift).zext(bits).zext(16)})));
+    return results;
+  };
+  return {.from = from,
+          .to = Element::FP16,
+          .chips = std::move(chips),
+          .emit = emit};
+}
+
+SmallVector<Widening, 0> nvidia::makeWidenings() {
+  return {
+      lookUpInt8(Element::E2M1, 0.5),
+      lookUpInt8(Element::E1M2, 0.25),
+      convertToHalves(Element::E4M3, {"sm_89", "sm_90a", "sm_100a", "sm_120a"}),
+      convertToHalves(Element::E2M1, {"sm_100a", "sm_120a"}),
+  };
+}
