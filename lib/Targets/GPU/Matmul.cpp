@@ -42,7 +42,7 @@ static Expr countSplits(const Method &method, const Tiling &tiling,
   Expr splits = min(sizes.k, 1);
   if (tiling.maxRows != 0) {
     Expr tiles = sizes.batches * ceilDiv(sizes.n, tiling.columns) *
-                 llvm::divideCeil(tiling.maxRows, tiling.rows);
+                 llvm::divideCeilSigned(tiling.maxRows, tiling.rows);
     Expr wanted = chip.processors * tiling.residents / max(tiles, 1);
     Expr possible = sizes.k / std::max(kLeastSplitK, tiling.stageK);
     splits = max(splits, min(min(wanted, possible), kMaxSplits));

@@ -60,7 +60,7 @@ static Expr loadCodes(const Rows &rows, const Staging &staging, Expr row,
   auto permute = [&](Expr stored) {
     Expr source = stored & -(int64_t{1} << staging.order.size());
     for (auto [bit, distance] : llvm::enumerate(staging.order))
-      source = source + (stored >> bit & 1) * distance;
+      source = source + (stored >> static_cast<int64_t>(bit) & 1) * distance;
     return source;
   };
   Expr first = permute(column);
