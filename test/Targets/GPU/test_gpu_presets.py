@@ -1,0 +1,28 @@
+"""Every preset on every chip, simulated and checked against the reference.
+
+QUANTIR_TEST_SEED deals the shapes and the schedules out anew.
+"""
+
+import os
+
+import pytest
+
+from Targets.GPU.presets import PRESETS, layers
+
+SEED = int(os.environ.get("QUANTIR_TEST_SEED", "0"))
+CHIPS = ["sm_80", "sm_89", "sm_90a", "sm_100a", "sm_120a"]
+# Few rows split K, and wrap around the ring of stages.
+SMALL = [(5, 136, 1120), (40, 131, 1080), (1, 200, 1152)]
+# More tiles than the simulated device has processors.
+LARGE = [(140, 264, 416), (135, 259, 360)]
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize("chip", CHIPS)
+def test_preset(run, tmp_path, chip, preset):
+    turn = SEED + CHIPS.index(chip) + PRESETS.index(preset)
+    program = tmp_path / "layers.mlir"
+    program.write_text(layers([SMALL[turn % 3], LARGE[turn // 2 % 2]]))
+    flags = [f"--target={chip}", f"--recipe={preset}", f"--schedule={turn}"]
+    report = run("quant-run", program, *flags, "--simulate", "--check", "--explain")
+    assert "plain: emulated" not in report.stdout + report.stderr
