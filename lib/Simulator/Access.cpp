@@ -129,6 +129,12 @@ uint8_t *Thread::update(Address address, uint64_t size, uint64_t alignment) {
   return access(address, size, alignment, Kind::Atomic);
 }
 
+uint8_t *Thread::findGlobal(uint64_t address, uint64_t size, uint64_t alignment,
+                            bool isWritten) {
+  return access({Space::Global, address}, size, alignment,
+                isWritten ? Kind::AsyncWrite : Kind::AsyncRead);
+}
+
 void Thread::release() { block.order.release(index); }
 
 void Thread::publish(Clock &clock) const { block.order.publish(index, clock); }

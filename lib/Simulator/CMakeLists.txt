@@ -20,13 +20,18 @@ quantir_add_library(QuantIRSimulator
     AMD/Matrix.cpp
     AMD/Memory.cpp
     AMD/Synchronization.cpp
+    NVIDIA/Accumulators.cpp
+    NVIDIA/BulkCopy.cpp
     NVIDIA/Convert.cpp
     NVIDIA/InlinePTX.cpp
     NVIDIA/Matrix.cpp
     NVIDIA/MatrixMoves.cpp
     NVIDIA/MBarrier.cpp
     NVIDIA/NVIDIA.cpp
+    NVIDIA/PTXParser.cpp
     NVIDIA/TensorCore.cpp
+    NVIDIA/TensorMap.cpp
+    NVIDIA/Warpgroup.cpp
   LLVM
     Analysis AsmParser BitReader Core OrcJIT ScalarOpts TargetParser
     TransformUtils native)

@@ -8,6 +8,7 @@
 
 #include "Jit.h"
 #include "Retarget.h"
+#include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/StringMap.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -32,6 +33,7 @@ public:
   Error launch(StringRef name, const Launch &launch) override;
 
 private:
+  Error runWithParameters(const Kernel &kernel, Launch launch);
   Error runGrid(const Kernel &kernel, const Launch &launch);
 
   Target target;
@@ -108,6 +110,29 @@ Error SimulatedDevice::runGrid(const Kernel &kernel, const Launch &launch) {
   return Error::success();
 }
 
+/// Copies the parameters that are passed in memory to the device.
+Error SimulatedDevice::runWithParameters(const Kernel &kernel, Launch launch) {
+  std::vector<void *> arguments(launch.arguments,
+                                launch.arguments + kernel.parameters);
+  std::vector<void *> copies, addresses(kernel.parameters);
+  scope_exit freeCopies([&] {
+    for (void *copy : copies)
+      global.free(copy);
+  });
+  for (auto [position, size, alignment] : kernel.memoryParameters) {
+    // It gets no more alignment than it asks for.
+    Expected<void *> copy = global.allocate(alignment + size);
+    if (!copy)
+      return copy.takeError();
+    copies.push_back(*copy);
+    addresses[position] = static_cast<char *>(*copy) + alignment;
+    std::memcpy(addresses[position], arguments[position], size);
+    arguments[position] = static_cast<void *>(&addresses[position]);
+  }
+  launch.arguments = arguments.data();
+  return runGrid(kernel, launch);
+}
+
 Error SimulatedDevice::launch(StringRef name, const Launch &launch) {
   auto found = kernels.find(name);
   if (found == kernels.end())
@@ -124,7 +149,7 @@ Error SimulatedDevice::launch(StringRef name, const Launch &launch) {
       return stack.takeError();
     stacks.push_back(std::move(*stack));
   }
-  return runGrid(kernel, launch);
+  return runWithParameters(kernel, launch);
 }
 
 Device::~Device() = default;

@@ -16,6 +16,7 @@
 
 namespace llvm {
 class CallInst;
+class Function;
 } // namespace llvm
 
 namespace quantir::sim {
@@ -35,6 +36,8 @@ enum class Lanes : uint8_t {
   Live,
   /// Those in the mask that is operand 0, less any that have exited.
   Masked,
+  /// The same, with the mask in operand 1.
+  MaskedBySecond,
   /// Those that reach it, as under an execution mask.
   Active,
 };
@@ -91,7 +94,10 @@ struct Vendor {
   /// Whether every collective instruction orders its lanes' memory accesses.
   bool isLockstep;
   /// Replaces inline assembly by plain IR and by calls that the tables name.
+  /// Any variables that it adds must be fit to become registers.
   llvm::Error (*expandAssembly)(llvm::CallInst &call);
+  /// Adds checks of its own to a kernel, after that.
+  void (*instrument)(llvm::Function &function) = nullptr;
 };
 
 const Vendor &getNVIDIA();

@@ -16,6 +16,7 @@
 #include "llvm/Analysis/Utils/Local.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/InstVisitor.h"
+#include "llvm/Support/NVPTXAddrSpace.h"
 #include "llvm/Transforms/Utils/LowerAtomic.h"
 
 using namespace llvm;
@@ -61,6 +62,7 @@ private:
   Value *getSize(Type *type) {
     return builder.getInt64(layout.getTypeStoreSize(type));
   }
+  unsigned getSpace(Type *pointer) const;
   Value *toAddress(Value *pointer);
   SmallVector<Value *> describe(Value *pointer, Value *size, Align alignment);
   void redirectAtomic(llvm::Instruction &atomic, Type *type, Align alignment);
@@ -113,6 +115,17 @@ Value *Lowering::getFrame(uint32_t offset, Type *type) {
 // Pointers and memory
 //===----------------------------------------------------------------------===//
 
+/// A cluster is one block, and parameters lie in global memory.
+unsigned Lowering::getSpace(Type *pointer) const {
+  unsigned space = pointer->getPointerAddressSpace();
+  if (!function.getParent()->getTargetTriple().isNVPTX())
+    return space;
+  if (space == NVPTXAS::ADDRESS_SPACE_SHARED_CLUSTER)
+    return unsigned(Space::Shared);
+  return space == NVPTXAS::ADDRESS_SPACE_PARAM ? unsigned(Space::Global)
+                                               : space;
+}
+
 Value *Lowering::toAddress(Value *pointer) {
   Type *type = pointer->getType();
   return builder.CreatePtrToInt(pointer,
@@ -131,7 +144,7 @@ void Lowering::visitGetElementPtrInst(GetElementPtrInst &gep) {
 }
 
 void Lowering::visitAddrSpaceCastInst(AddrSpaceCastInst &cast) {
-  unsigned from = cast.getSrcAddressSpace(), to = cast.getDestAddressSpace();
+  unsigned from = getSpace(cast.getSrcTy()), to = getSpace(cast.getDestTy());
   if (std::max(from, to) > unsigned(Space::Private))
     return refuse(cast);
   Value *address = toAddress(cast.getPointerOperand());
@@ -144,7 +157,7 @@ void Lowering::visitAddrSpaceCastInst(AddrSpaceCastInst &cast) {
 /// The arguments that the memory hooks start with.
 SmallVector<Value *> Lowering::describe(Value *pointer, Value *size,
                                         Align alignment) {
-  unsigned space = pointer->getType()->getPointerAddressSpace();
+  unsigned space = getSpace(pointer->getType());
   if (space > unsigned(Space::Private))
     failure = "no model for address space " + std::to_string(space);
   return {builder.getInt64(space), toAddress(pointer),

@@ -35,11 +35,15 @@ struct Kernel {
   void (*entry)(void **arguments) = nullptr;
   size_t parameters = 0;
   std::vector<Extent> sharedVariables, privateVariables;
-  /// The sizes of the parameters that are passed in memory, by position.
-  std::vector<std::pair<unsigned, uint64_t>> memoryParameters;
+  struct MemoryParameter {
+    unsigned position;
+    uint64_t size, alignment;
+  };
+  std::vector<MemoryParameter> memoryParameters;
   /// Of each thread at the launch, if the kernel says.
   std::optional<uint32_t> maxRegisters;
-  uint32_t minBlocks = 1;
+  /// On one processor, or zero.
+  uint32_t minBlocks = 0;
   uint64_t dynamicSharedOffset = 0;
   uint64_t maxThreads = 1024;
   std::optional<Dim3> requiredBlock;
@@ -92,6 +96,9 @@ public:
   void store(Address address, llvm::ArrayRef<uint8_t> data, uint64_t alignment);
   /// The bytes for an atomic operation to work on.
   uint8_t *update(Address address, uint64_t size, uint64_t alignment);
+  /// The bytes of global memory for an asynchronous copy to use later.
+  uint8_t *findGlobal(uint64_t address, uint64_t size, uint64_t alignment,
+                      bool isWritten);
   /// Lets the next barrier publish this thread's stores to shared memory.
   void release();
 

@@ -17,6 +17,7 @@
 #include "llvm/IR/PassInstrumentation.h"
 #include "llvm/Transforms/Scalar/ScalarizeMaskedMemIntrin.h"
 #include "llvm/Transforms/Utils/Cloning.h"
+#include "llvm/Transforms/Utils/PromoteMemToReg.h"
 
 using namespace llvm;
 using namespace quantir::sim;
@@ -90,6 +91,10 @@ static void readLaunchBounds(const Function &function, Kernel &kernel) {
   kernel.requiredBlock = getDims(function, "nvvm.reqntid");
   if (auto dims = getDims(function, "nvvm.maxntid"))
     kernel.maxThreads = std::min(kernel.maxThreads, getVolume(*dims));
+  if (auto count = getDims(function, "nvvm.maxnreg"))
+    kernel.maxRegisters = (*count)[0];
+  if (auto count = getDims(function, "nvvm.minctasm"))
+    kernel.minBlocks = (*count)[0];
   if (auto range = getDims(function, "amdgpu-flat-work-group-size"))
     kernel.maxThreads = std::min<uint64_t>(kernel.maxThreads, (*range)[1]);
   if (MDNode *node = function.getMetadata("reqd_work_group_size"))
@@ -99,14 +104,57 @@ static void readLaunchBounds(const Function &function, Kernel &kernel) {
         dim = size->getZExtValue();
 }
 
-/// Moves the body into a function that loads the parameters, which also sheds
-/// the GPU's calling convention and attributes.
-static Error replaceByEntry(Function &function) {
-  for (Argument &parameter : function.args())
-    if (parameter.hasPointeeInMemoryValueAttr())
+/// The launch puts these in global memory. Each thread gets a private copy of
+/// one that is not a grid constant, as from the back end.
+static Error placeParameters(Function &function, Kernel &kernel) {
+  IRBuilder<> builder(&function.getEntryBlock().front());
+  for (Argument &parameter : function.args()) {
+    if (!parameter.hasPointeeInMemoryValueAttr())
+      continue;
+    if (!parameter.hasByValAttr())
       return createStringError("cannot simulate parameter " +
                                Twine(parameter.getArgNo()) +
                                ", which is passed in memory");
+    Type *type = parameter.getParamByValType();
+    uint64_t size = function.getDataLayout().getTypeAllocSize(type);
+    Align alignment = parameter.getParamAlign().valueOrOne();
+    kernel.memoryParameters.push_back(
+        {parameter.getArgNo(), size, alignment.value()});
+    if (function.getAttributes().hasParamAttr(parameter.getArgNo(),
+                                              "nvvm.grid_constant"))
+      continue;
+    AllocaInst *copy = builder.CreateAlloca(type);
+    copy->setAlignment(std::max(alignment, copy->getAlign()));
+    parameter.replaceAllUsesWith(
+        builder.CreateAddrSpaceCast(copy, parameter.getType()));
+    builder.CreateMemCpy(copy, alignment, &parameter, alignment, size);
+  }
+  return Error::success();
+}
+
+static Error expandAssembly(Function &function, const Vendor &vendor) {
+  auto getVariables = [&] {
+    SmallVector<AllocaInst *> variables;
+    for (llvm::Instruction &instruction : function.getEntryBlock())
+      if (auto *variable = dyn_cast<AllocaInst>(&instruction))
+        variables.push_back(variable);
+    return variables;
+  };
+  SmallPtrSet<AllocaInst *, 8> own(from_range, getVariables());
+  for (CallInst *call : getCalls(function))
+    if (call->isInlineAsm())
+      if (Error error = vendor.expandAssembly(*call))
+        return error;
+  SmallVector<AllocaInst *> added = getVariables();
+  erase_if(added, [&](AllocaInst *variable) { return own.contains(variable); });
+  DominatorTree dominators(function);
+  PromoteMemToReg(added, dominators);
+  return Error::success();
+}
+
+/// Moves the body into a function that loads the parameters, which also sheds
+/// the GPU's calling convention and attributes.
+static void replaceByEntry(Function &function) {
   IRBuilder<> builder(function.getContext());
   Type *pointer = builder.getPtrTy();
   Function *entry =
@@ -124,7 +172,6 @@ static Error replaceByEntry(Function &function) {
   }
   function.replaceAllUsesWith(PoisonValue::get(function.getType()));
   function.eraseFromParent();
-  return Error::success();
 }
 
 static Error retargetKernel(Function &function, Target target,
@@ -132,16 +179,19 @@ static Error retargetKernel(Function &function, Target target,
   kernel.name = function.getName();
   kernel.parameters = function.arg_size();
   readLaunchBounds(function, kernel);
-  for (CallInst *call : getCalls(function))
-    if (call->isInlineAsm())
-      if (Error error = target.vendor.expandAssembly(*call))
-        return error;
+  if (Error error = expandAssembly(function, target.vendor))
+    return error;
+  if (target.vendor.instrument)
+    target.vendor.instrument(function);
+  if (Error error = placeParameters(function, kernel))
+    return error;
   expandMaskedAccesses(function);
   if (Error error = placeVariables(function, kernel))
     return error;
   if (Error error = lowerInstructions(function, target, sites))
     return error;
-  return replaceByEntry(function);
+  replaceByEntry(function);
+  return Error::success();
 }
 
 Expected<std::vector<Kernel>> quantir::sim::retarget(Module &module,

@@ -170,14 +170,15 @@ void Warp::stop(Thread &thread, bool exits) {
 /// The lanes with which `thread` can execute its instruction now, or none.
 uint64_t Warp::findPartners(const Thread &thread) const {
   const Model &model = thread.site->model;
-  bool isMasked = model.lanes == Lanes::Masked;
+  unsigned mask = model.lanes == Lanes::MaskedBySecond;
+  bool isMasked = mask || model.lanes == Lanes::Masked;
   uint64_t met = 0, inOtherBranch = 0;
   for (const Thread *other : threads) {
     if (!(waiting & getBit(*other)))
       continue;
     // Lanes that name each other may meet from different places in the code.
     if (isMasked ? other->site->model.perWarp == model.perWarp &&
-                       other->get(0) == thread.get(0)
+                       other->get(mask) == thread.get(mask)
                  : other->site == thread.site)
       met |= getBit(*other);
     else if (other->site->model.lanes == Lanes::Active)
@@ -190,7 +191,8 @@ uint64_t Warp::findPartners(const Thread &thread) const {
   case Lanes::Live:
     return met == live ? met : 0;
   case Lanes::Masked:
-    return met == (thread.get(0) & live) ? met : 0;
+  case Lanes::MaskedBySecond:
+    return met == (thread.get(mask) & live) ? met : 0;
   case Lanes::Active:
     // Which of two branches runs first, and where they join, is for the back
     // end to decide. A guess could pass a kernel that the hardware fails.

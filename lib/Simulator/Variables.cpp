@@ -78,6 +78,8 @@ static void placeShared(Function &function, Kernel &kernel) {
   SmallVector<GlobalVariable *> dynamic;
   Align dynamicAlignment(16);
   for (GlobalVariable &variable : function.getParent()->globals()) {
+    // Expanding inline assembly may have made new constant expressions.
+    convertUsersOfConstantsToInstructions(&variable, &function);
     if (!isShared(variable) || none_of(variable.uses(), isHere))
       continue;
     uint64_t size = layout.getTypeAllocSize(variable.getValueType());

@@ -4,8 +4,9 @@
 //
 //===----------------------------------------------------------------------===//
 
-// An argument is a 32-bit integer, or a file that is copied into device memory
-// and written back after the launch.
+// An argument is an integer, or a file that is copied into device memory and
+// written back after the launch. `FILE;TYPE;SWIZZLE;SIZES;STRIDES;BOX` passes a
+// tensor map of the file in place of its address.
 
 #include "quantir/Simulator/Device.h"
 #include "llvm/ADT/StringExtras.h"
@@ -30,7 +31,8 @@ static cl::opt<uint64_t> seed("seed");
 
 namespace {
 struct Argument {
-  int32_t integer = 0;
+  alignas(64) std::array<uint8_t, 128> value = {};
+  std::string path;
   void *data = nullptr;
   size_t size = 0;
 };
@@ -43,21 +45,46 @@ static Expected<std::unique_ptr<MemoryBuffer>> readFile(StringRef path) {
   return std::move(*file);
 }
 
+template <typename T>
+static bool parseList(StringRef text, std::vector<T> &list) {
+  return text.empty() || all_of(split(text, ','), [&](StringRef item) {
+           return to_integer(item, list.emplace_back());
+         });
+}
+
+static Error encode(StringRef text, Argument &argument) {
+  SmallVector<StringRef> fields;
+  text.split(fields, ';');
+  TensorMap map;
+  map.base = argument.data;
+  if (fields.size() != 5 || !to_integer(fields[0], map.dataType) ||
+      !to_integer(fields[1], map.swizzleBytes) ||
+      !parseList(fields[2], map.sizes) || !parseList(fields[3], map.strides) ||
+      !parseList(fields[4], map.box))
+    return createStringError("malformed tensor map '" + text + "'");
+  return encodeTensorMap(map, argument.value.data());
+}
+
 static Error prepare(Device &device, StringRef text, Argument &argument) {
-  if (to_integer(text, argument.integer))
+  if (int64_t integer = 0; to_integer(text, integer)) {
+    std::memcpy(argument.value.data(), &integer, sizeof(integer));
     return Error::success();
-  auto file = readFile(text);
+  }
+  auto [path, map] = text.split(';');
+  argument.path = path;
+  auto file = readFile(path);
   if (!file)
     return file.takeError();
   argument.size = (*file)->getBufferSize();
   if (Error error = device.allocate(argument.size).moveInto(argument.data))
     return error;
   copy((*file)->getBuffer(), static_cast<char *>(argument.data));
-  return Error::success();
+  std::memcpy(argument.value.data(), &argument.data, sizeof(argument.data));
+  return map.empty() ? Error::success() : encode(map, argument);
 }
 
-static Error writeBack(StringRef path, const Argument &argument) {
-  return writeToOutput(path, [&](raw_ostream &stream) {
+static Error writeBack(const Argument &argument) {
+  return writeToOutput(argument.path, [&](raw_ostream &stream) {
     stream.write(static_cast<char *>(argument.data), argument.size);
     return Error::success();
   });
@@ -78,8 +105,7 @@ static Error run() {
   for (auto [text, value] : zip(arguments, values)) {
     if (Error error = prepare(*device, text, value))
       return error;
-    pointers.push_back(value.data ? static_cast<void *>(&value.data)
-                                  : &value.integer);
+    pointers.push_back(value.value.data());
   }
   Launch launch{.dynamicSharedBytes = shared, .arguments = pointers.data()};
   copy(ArrayRef<unsigned>(grid).take_front(3), launch.grid.begin());
@@ -87,9 +113,9 @@ static Error run() {
   if (Error error = device->launch(kernel, launch))
     return error;
 
-  for (auto [path, value] : zip(arguments, values))
+  for (const Argument &value : values)
     if (value.data)
-      if (Error error = writeBack(path, value))
+      if (Error error = writeBack(value))
         return error;
   return Error::success();
 }

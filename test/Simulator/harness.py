@@ -8,11 +8,14 @@ from pathlib import Path
 import numpy as np
 import triton
 from triton.backends.compiler import GPUTarget
+from triton.backends.nvidia.driver import TMA_DTYPE_DEVICE_TO_HOST
 from triton.compiler import ASTSource
+from triton.experimental.gluon._runtime import GluonASTSource
 
 TARGETS = {
     "sm_80": GPUTarget("cuda", 80, 32),
     "sm_89": GPUTarget("cuda", 89, 32),
+    "sm_90a": GPUTarget("cuda", 90, 32),
     "sm_100a": GPUTarget("cuda", 100, 32),
     "sm_120a": GPUTarget("cuda", 120, 32),
     "gfx90a": GPUTarget("hip", "gfx90a", 64),
@@ -45,6 +48,57 @@ RESPELLINGS = [
 
 
 @dataclass(frozen=True)
+class TensorMap:
+    """An argument: `cuTensorMapEncodeTiled` of an array, innermost dimension first."""
+
+    array: np.ndarray
+    data_type: int
+    swizzle: int
+    sizes: tuple
+    strides: tuple
+    box: tuple
+
+    def spell(self):
+        lists = (self.sizes, self.strides, self.box)
+        fields = [self.data_type, self.swizzle, *(",".join(map(str, x)) for x in lists)]
+        return "".join(f";{field}" for field in fields)
+
+
+@dataclass(frozen=True)
+class Descriptor:
+    """An argument: Triton's tensor descriptor. Gluon needs a shared `layout`."""
+
+    array: np.ndarray
+    block: tuple
+    layout: object = None
+
+    def get_type(self):
+        element = POINTER_TYPES[self.array.dtype.name][1:]
+        layout = f",{self.layout!r}" if self.layout else ""
+        return f"tensordesc<{element}[{','.join(map(str, self.block))}]{layout}>"
+
+    def expand(self, facts):
+        """The parameters that Triton's launcher makes of it."""
+        array = self.array
+        sizes = list(array.shape[::-1])
+        sizes[0] *= 2 if facts["fp4_padded"] else 1
+        tensor_map = TensorMap(
+            array,
+            TMA_DTYPE_DEVICE_TO_HOST[facts["elem_type"]],
+            [0, 32, 64, 128][facts["swizzle"]],
+            sizes,
+            array.strides[-2::-1],
+            facts["block_size"][::-1],
+        )
+        return [tensor_map, *array.shape, *(s // array.itemsize for s in array.strides)]
+
+
+def get_array(argument):
+    array = getattr(argument, "array", argument)
+    return array if isinstance(array, np.ndarray) else None
+
+
+@dataclass(frozen=True)
 class Kernel:
     chip: str
     name: str
@@ -53,6 +107,8 @@ class Kernel:
     shared: int = 0
     # Triton appends two pointers to scratch memory, which no kernel here uses.
     scratch_pointers: int = 0
+    # What Triton has decided about each `Descriptor`.
+    descriptors: tuple = ()
 
     def mutate(self, pattern, replacement, count=0):
         ir, changes = re.subn(pattern, replacement, self.ir, count=count)
@@ -94,6 +150,9 @@ def compile_kernel(function, chip, arguments, constants, buffers=True, **options
     for index, argument in enumerate(arguments):
         is_array = isinstance(argument, np.ndarray)
         name = function.arg_names[index]
+        if isinstance(argument, Descriptor):
+            signature[name] = argument.get_type()
+            continue
         signature[name] = POINTER_TYPES[argument.dtype.name] if is_array else "i32"
         facts = attributes[(index,)] = []
         if is_array or argument % 16 == 0:
@@ -103,17 +162,19 @@ def compile_kernel(function, chip, arguments, constants, buffers=True, **options
 
     target = TARGETS[chip]
     options["enable_fp_fusion"] = False
+    source = GluonASTSource if function.is_gluon() else ASTSource
     with triton.knobs.cache.scope():
         triton.knobs.cache.dir = str(cache_dir())
         compiled = triton.compile(
-            ASTSource(function, signature, constants, attributes), target, options
+            source(function, signature, constants, attributes), target, options
         )
     ir = compiled.asm["llir"]
     for pattern, replacement in RESPELLINGS:
         ir = re.sub(pattern, replacement, ir)
     metadata = compiled.metadata
     threads = metadata.num_warps * target.warp_size
-    return Kernel(chip, metadata.name, ir, threads, metadata.shared, 2)
+    descriptors = tuple(getattr(metadata, "tensordesc_meta", None) or ())
+    return Kernel(chip, metadata.name, ir, threads, metadata.shared, 2, descriptors)
 
 
 class Simulator:
@@ -124,12 +185,12 @@ class Simulator:
     def launch(self, kernel, arguments, grid=(1,), seed=0):
         """Returns the arguments as the kernel leaves them."""
         self._start(kernel, arguments, grid, seed, check=True)
-        return [
-            np.fromfile(self.folder / str(index), value.dtype).reshape(value.shape)
-            if isinstance(value, np.ndarray)
-            else value
-            for index, value in enumerate(arguments)
-        ]
+        results = list(arguments)
+        for index, array in enumerate(map(get_array, arguments)):
+            if array is not None:
+                data = np.fromfile(self.folder / str(index), array.dtype)
+                results[index] = data.reshape(array.shape)
+        return results
 
     def fault(self, kernel, arguments, grid=(1,), seed=0):
         """Returns the message of a load or launch that must fail."""
@@ -139,12 +200,19 @@ class Simulator:
 
     def _start(self, kernel, arguments, grid, seed, check):
         scratch = [np.zeros(0, np.uint8)] * kernel.scratch_pointers
+        descriptors = iter(kernel.descriptors)
         words = []
         for index, value in enumerate([*arguments, *scratch]):
-            is_array = isinstance(value, np.ndarray)
-            words.append(self.folder / str(index) if is_array else value)
-            if is_array:
-                words[-1].write_bytes(value.tobytes())
+            path, array = self.folder / str(index), get_array(value)
+            if array is None:
+                words.append(value)
+                continue
+            path.write_bytes(array.tobytes())
+            rest = []
+            if isinstance(value, Descriptor):
+                value, *rest = value.expand(next(descriptors))
+            suffix = value.spell() if isinstance(value, TensorMap) else ""
+            words += [f"{path}{suffix}", *rest]
         (self.folder / "kernel.ll").write_text(kernel.ir)
         return self.run(
             "quantir-simulator-driver",

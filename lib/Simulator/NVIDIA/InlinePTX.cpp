@@ -1,111 +1,26 @@
-//===- InlinePTX.cpp - Expands inline PTX into LLVM IR --------------------===//
+//===- InlinePTX.cpp - Inline PTX as LLVM IR ------------------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
 //===----------------------------------------------------------------------===//
 
-// The grammar is closed, and text outside it is an error:
-//
-//   statement := ['@' ['!'] register] opcode [operand {',' operand}] ';'
-//   operand   := scalar | '{' scalar {',' scalar} '}'
-//              | '[' register ['+' integer] ']'
-//   scalar    := register | integer
-//   register  := '$' number
-
 #include "NVIDIA.h"
+#include "PTXParser.h"
 
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/StringMap.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Support/Regex.h"
-#include "llvm/Transforms/Utils/BasicBlockUtils.h"
 
 using namespace llvm;
 using namespace quantir::sim;
+using namespace quantir::sim::ptx;
 
 namespace {
 
-struct Scalar {
-  bool isRegister = false;
-  /// The register's number, or the integer.
-  int64_t value = 0;
-};
-
-struct Operand {
-  SmallVector<Scalar, 4> scalars;
-  /// Set for an address.
-  std::optional<int64_t> offset;
-
-  bool isDestination() const {
-    return !offset && all_of(scalars, [](Scalar s) { return s.isRegister; });
-  }
-};
-
-struct Statement {
-  std::optional<Scalar> guard;
-  bool isNegated = false;
-  StringRef opcode;
-  SmallVector<Operand, 4> operands;
-};
-
-/// Each function returns whether it recognized the text.
-class Parser {
-public:
-  Parser(StringRef text, size_t registers) : text(text), registers(registers) {}
-
-  bool parse(Statement &statement) {
-    if (accept("@")) {
-      statement.isNegated = accept("!");
-      if (!parse(statement.guard.emplace()))
-        return false;
-    }
-    statement.opcode = text.ltrim().take_while(
-        [](char c) { return isAlnum(c) || StringRef("._:").contains(c); });
-    if (statement.opcode.empty() || !accept(statement.opcode))
-      return false;
-    return (text.trim().empty() || parseList(statement.operands)) &&
-           text.trim().empty();
-  }
-
-private:
-  bool accept(StringRef token) {
-    text = text.ltrim();
-    return text.consume_front(token);
-  }
-
-  template <typename List>
-  bool parseList(List &list) {
-    do {
-      if (!parse(list.emplace_back()))
-        return false;
-    } while (accept(","));
-    return true;
-  }
-
-  bool parse(Scalar &scalar) {
-    scalar.isRegister = accept("$");
-    return !text.consumeInteger(0, scalar.value) &&
-           (!scalar.isRegister || uint64_t(scalar.value) < registers);
-  }
-
-  bool parse(Operand &operand) {
-    if (accept("{"))
-      return parseList(operand.scalars) && accept("}");
-    if (!accept("["))
-      return parse(operand.scalars.emplace_back());
-    Scalar offset;
-    if (!parse(operand.scalars.emplace_back()) ||
-        (accept("+") && (!parse(offset) || offset.isRegister)))
-      return false;
-    operand.offset = offset.value;
-    return accept("]");
-  }
-
-  StringRef text;
-  size_t registers;
-};
-
+/// Each `emit` returns whether it understood the statement.
 class Expander {
 public:
   explicit Expander(CallInst &call) : call(call), builder(&call) {}
@@ -114,25 +29,46 @@ public:
 
 private:
   bool bindRegisters();
+  void addVariable(Type *type);
   Value *convert(Value *value, Type *type);
   Value *read(Scalar scalar, Type *type = nullptr);
   void write(Scalar scalar, Value *value);
   Value *readAddress(const Operand &operand);
+  bool isDestination(const Operand &operand) const;
+  BasicBlock *addBlock() {
+    return BasicBlock::Create(call.getContext(), "", call.getFunction(),
+                              call.getParent());
+  }
 
   bool emitGuarded(const Statement &statement);
   bool emit(const Statement &statement);
-  bool emitMove(const Statement &statement);
-  bool emitAccess(const Statement &statement, ArrayRef<StringRef> parts);
-  bool emitCall(const Statement &statement);
+  bool emitMove(ArrayRef<Operand> operands, ArrayRef<StringRef> parts);
+  bool emitComparison(ArrayRef<Operand> operands, ArrayRef<StringRef> parts);
+  bool emitAccess(ArrayRef<Operand> operands, ArrayRef<StringRef> parts);
+  bool emitCall(ArrayRef<Operand> operands, StringRef opcode);
+
+  /// An input is a value. An output or a declared register is a variable.
+  struct Register {
+    Value *value = nullptr;
+    AllocaInst *variable = nullptr;
+  };
 
   CallInst &call;
   IRBuilder<> builder;
-  /// The value of each `$n`. The outputs come first.
-  SmallVector<Value *> registers;
-  size_t outputs = 0;
+  /// The outputs come first.
+  SmallVector<Register> registers;
+  unsigned outputs = 0;
+  SmallVector<BasicBlock *> labels;
 };
 
 } // namespace
+
+void Expander::addVariable(Type *type) {
+  IRBuilder<> entry(&call.getFunction()->getEntryBlock().front());
+  registers.push_back({.variable = entry.CreateAlloca(type)});
+  write({Scalar::Register, int64_t(registers.size() - 1)},
+        builder.getInt64(~0ULL));
+}
 
 bool Expander::bindRegisters() {
   auto *fields = dyn_cast<StructType>(call.getType());
@@ -150,13 +86,17 @@ bool Expander::bindRegisters() {
     if (!type->isPointerTy() && type->getPrimitiveSizeInBits() == 0)
       return false;
     if (isOutput) {
-      registers.push_back(convert(builder.getInt64(~0ULL), type));
+      addVariable(type);
       ++outputs;
       continue;
     }
-    registers.push_back(call.getArgOperand(input++));
-    if (unsigned tied = 0; to_integer(constraint.Codes[0], tied))
-      write({true, tied}, registers.back());
+    Value *value = call.getArgOperand(input++);
+    if (unsigned tied = 0; to_integer(constraint.Codes[0], tied)) {
+      write({Scalar::Register, tied}, value);
+      registers.push_back(Register(registers[tied]));
+    } else {
+      registers.push_back({value});
+    }
   }
   return true;
 }
@@ -174,15 +114,22 @@ Value *Expander::convert(Value *value, Type *type) {
 }
 
 Value *Expander::read(Scalar scalar, Type *type) {
-  if (!scalar.isRegister)
+  if (scalar.kind != Scalar::Register) {
+    bool isWord = isInt<32>(scalar.value) || isUInt<32>(scalar.value);
     return convert(builder.getInt64(scalar.value),
-                   type ? type : builder.getInt32Ty());
-  Value *value = registers[scalar.value];
+                   type ? type : builder.getIntNTy(isWord ? 32 : 64));
+  }
+  auto [value, variable] = registers[scalar.value];
+  if (variable)
+    value = builder.CreateLoad(variable->getAllocatedType(), variable);
   return type ? convert(value, type) : value;
 }
 
 void Expander::write(Scalar scalar, Value *value) {
-  registers[scalar.value] = convert(value, registers[scalar.value]->getType());
+  if (scalar.kind == Scalar::Sink)
+    return;
+  AllocaInst *variable = registers[scalar.value].variable;
+  builder.CreateStore(convert(value, variable->getAllocatedType()), variable);
 }
 
 Value *Expander::readAddress(const Operand &operand) {
@@ -190,30 +137,73 @@ Value *Expander::readAddress(const Operand &operand) {
                            builder.getInt64(operand.offset.value_or(0)));
 }
 
-bool Expander::emitMove(const Statement &statement) {
-  ArrayRef<Operand> operands = statement.operands;
-  if (operands.size() != 2 || !operands[0].isDestination() ||
-      operands[1].offset || operands[0].scalars.size() != 1 ||
-      operands[1].scalars.size() != 1)
+bool Expander::isDestination(const Operand &operand) const {
+  return !operand.offset && all_of(operand.scalars, [&](Scalar scalar) {
+    return scalar.kind == Scalar::Sink || (scalar.kind == Scalar::Register &&
+                                           registers[scalar.value].variable);
+  });
+}
+
+/// Either side may be a vector of the pieces, the lowest first.
+bool Expander::emitMove(ArrayRef<Operand> operands, ArrayRef<StringRef> parts) {
+  unsigned bits = 0;
+  to_integer(parts[1], bits);
+  if (operands.size() != 2 || !isDestination(operands[0]) ||
+      operands[1].offset || any_of(operands, [&](const Operand &operand) {
+        return bits % (8 * operand.scalars.size());
+      }))
     return false;
-  write(operands[0].scalars[0],
-        read(operands[1].scalars[0], builder.getInt64Ty()));
+  Value *whole = nullptr;
+  size_t piece = bits / operands[1].scalars.size();
+  for (auto [index, scalar] : enumerate(operands[1].scalars)) {
+    Value *part = builder.CreateZExt(read(scalar, builder.getIntNTy(piece)),
+                                     builder.getIntNTy(bits));
+    whole =
+        index ? builder.CreateOr(whole, builder.CreateShl(part, index * piece))
+              : part;
+  }
+  piece = bits / operands[0].scalars.size();
+  for (auto [index, scalar] : enumerate(operands[0].scalars))
+    write(scalar, builder.CreateTrunc(
+                      index ? builder.CreateLShr(whole, index * piece) : whole,
+                      builder.getIntNTy(piece)));
   return true;
 }
 
-/// `parts` are the groups of `kAccess`.
-bool Expander::emitAccess(const Statement &statement,
+bool Expander::emitComparison(ArrayRef<Operand> operands,
+                              ArrayRef<StringRef> parts) {
+  static const StringMap<CmpInst::Predicate> kPredicates = {
+      {"eq", CmpInst::ICMP_EQ},  {"ne", CmpInst::ICMP_NE},
+      {"lt", CmpInst::ICMP_ULT}, {"le", CmpInst::ICMP_ULE},
+      {"gt", CmpInst::ICMP_UGT}, {"ge", CmpInst::ICMP_UGE}};
+  if (operands.size() != 3 || !isDestination(operands[0]) ||
+      any_of(operands, [](const Operand &operand) {
+        return operand.offset || operand.scalars.size() != 1;
+      }))
+    return false;
+  CmpInst::Predicate predicate = kPredicates.at(parts[1]);
+  if (parts[2] == "s")
+    predicate = ICmpInst::getSignedPredicate(predicate);
+  unsigned bits = 0;
+  to_integer(parts[3], bits);
+  Value *left = read(operands[1].scalars[0], builder.getIntNTy(bits));
+  Value *right = read(operands[2].scalars[0], builder.getIntNTy(bits));
+  write(operands[0].scalars[0], builder.CreateICmp(predicate, left, right));
+  return true;
+}
+
+bool Expander::emitAccess(ArrayRef<Operand> operands,
                           ArrayRef<StringRef> parts) {
-  if (statement.operands.size() != 2)
+  if (operands.size() != 2)
     return false;
   bool isLoad = parts[1] == "ld";
-  const Operand &data = statement.operands[isLoad ? 0 : 1];
-  const Operand &address = statement.operands[isLoad ? 1 : 0];
+  const Operand &data = operands[isLoad ? 0 : 1];
+  const Operand &address = operands[isLoad ? 1 : 0];
   unsigned count = 1, bits = 0;
   to_integer(parts[5], count);
   to_integer(parts[6], bits);
-  if (!address.offset || data.offset || data.scalars.size() != count ||
-      (isLoad && !data.isDestination()))
+  if (!address.offset || address.scalars.size() != 1 || data.offset ||
+      data.scalars.size() != count || (isLoad && !isDestination(data)))
     return false;
 
   Space space = parts[2] == "global" ? Space::Global : Space::Shared;
@@ -235,68 +225,76 @@ bool Expander::emitAccess(const Statement &statement,
   return true;
 }
 
-bool Expander::emitCall(const Statement &statement) {
-  ArrayRef<Operand> sources = statement.operands;
+bool Expander::emitCall(ArrayRef<Operand> operands, StringRef opcode) {
   ArrayRef<Scalar> destinations;
-  if (!sources.empty() && sources[0].isDestination() &&
-      size_t(sources[0].scalars[0].value) < outputs)
-    destinations = sources.consume_front().scalars;
+  if (!operands.empty() && isDestination(operands[0])) {
+    destinations = operands[0].scalars;
+    if (!opcode.starts_with("wgmma.mma_async"))
+      operands = operands.drop_front();
+    if (destinations.size() == 1 && destinations[0].kind == Scalar::Sink)
+      destinations = {};
+  }
 
   SmallVector<Value *> arguments;
-  for (const Operand &source : sources)
-    for (Scalar scalar : source.scalars)
-      arguments.push_back(source.offset ? readAddress(source) : read(scalar));
+  for (const Operand &source : operands)
+    for (auto [index, scalar] : enumerate(source.scalars))
+      arguments.push_back(source.offset && index == 0 ? readAddress(source)
+                                                      : read(scalar));
   auto getType = [](Value *value) { return value->getType(); };
   SmallVector<Type *> results;
   for (Scalar scalar : destinations)
-    results.push_back(read(scalar)->getType());
+    results.push_back(
+        scalar.kind == Scalar::Sink
+            ? builder.getInt32Ty()
+            : registers[scalar.value].variable->getAllocatedType());
   auto *type = FunctionType::get(StructType::get(call.getContext(), results),
                                  to_vector(map_range(arguments, getType)),
                                  /*isVarArg=*/false);
   // Uses of one opcode may differ in type, so only the callee's name counts.
-  Value *result =
-      builder.CreateCall(call.getModule()->getOrInsertFunction(
-                             ("ptx." + statement.opcode).str(), type),
-                         arguments);
+  Value *result = builder.CreateCall(
+      call.getModule()->getOrInsertFunction(("ptx." + opcode).str(), type),
+      arguments);
   for (auto [index, scalar] : enumerate(destinations))
     write(scalar, builder.CreateExtractValue(result, index));
   return true;
 }
 
 bool Expander::emit(const Statement &statement) {
-  static const Regex kMove("^mov\\.[bu](16|32|64)$");
+  static const Regex kMove("^mov\\.[bfsu](16|32|64)$");
+  static const Regex kComparison(
+      "^setp\\.(eq|ne|lt|le|gt|ge)\\.([bsu])(16|32|64)$");
   static const Regex kAccess(
       "^(ld|st)\\.(global|shared|shared::cta)(\\.c[ags]|\\.nc|\\.L1::[a-z_]+)*"
-      "(\\.v([24]))?\\.[buf](8|16|32|64)$");
-  if (kMove.match(statement.opcode))
-    return emitMove(statement);
-  if (SmallVector<StringRef> parts; kAccess.match(statement.opcode, &parts))
-    return emitAccess(statement, parts);
-  return emitCall(statement);
+      "(\\.v([248]))?\\.[buf](8|16|32|64)$");
+  ArrayRef<Operand> operands = statement.operands;
+  if (!operands.empty() && operands[0].scalars[0].kind == Scalar::Label) {
+    BasicBlock *label = labels[operands[0].scalars[0].value];
+    builder.CreateBr(label);
+    builder.SetInsertPoint(statement.opcode.empty() ? label : addBlock());
+    return true;
+  }
+  SmallVector<StringRef> parts;
+  if (kMove.match(statement.opcode, &parts))
+    return emitMove(operands, parts);
+  if (kComparison.match(statement.opcode, &parts))
+    return emitComparison(operands, parts);
+  if (kAccess.match(statement.opcode, &parts))
+    return emitAccess(operands, parts);
+  return emitCall(operands, statement.opcode);
 }
 
 bool Expander::emitGuarded(const Statement &statement) {
   if (!statement.guard)
     return emit(statement);
-  Value *guard = read(*statement.guard, builder.getInt1Ty());
-  if (statement.isNegated)
-    guard = builder.CreateNot(guard);
-  BasicBlock *head = call.getParent();
-  builder.SetInsertPoint(SplitBlockAndInsertIfThen(guard, &call, false));
-  BasicBlock *body = builder.GetInsertBlock();
-  SmallVector<Value *> before = registers;
-  if (!emit(statement))
-    return false;
-  builder.SetInsertPoint(&call);
-  for (auto [skipped, executed] : zip(before, registers)) {
-    if (skipped == executed)
-      continue;
-    PHINode *merged = builder.CreatePHI(skipped->getType(), 2);
-    merged->addIncoming(skipped, head);
-    merged->addIncoming(executed, body);
-    executed = merged;
-  }
-  return true;
+  BasicBlock *body = addBlock(), *next = addBlock();
+  builder.CreateCondBr(read(*statement.guard, builder.getInt1Ty()),
+                       statement.isNegated ? next : body,
+                       statement.isNegated ? body : next);
+  builder.SetInsertPoint(body);
+  bool isUnderstood = emit(statement);
+  builder.CreateBr(next);
+  builder.SetInsertPoint(next);
+  return isUnderstood;
 }
 
 Error Expander::run() {
@@ -304,21 +302,39 @@ Error Expander::run() {
   if (!bindRegisters())
     return createStringError("no model for the operands of the inline PTX '" +
                              text + "'");
-  for (StringRef line : split(text, ';')) {
-    Statement statement;
-    if (!line.trim().empty() &&
-        !(Parser(line, registers.size()).parse(statement) &&
-          emitGuarded(statement)))
-      return createStringError("no model for the inline PTX '" + line.trim() +
-                               "'");
+  Expected<Program> program = parse(text, registers.size());
+  if (!program)
+    return program.takeError();
+  for (unsigned bits : program->declaredBits)
+    addVariable(builder.getIntNTy(bits));
+
+  bool branches = program->labels ||
+                  any_of(program->statements, [](const Statement &statement) {
+                    return statement.guard.has_value();
+                  });
+  if (branches) {
+    BasicBlock *head = call.getParent();
+    head->splitBasicBlock(&call);
+    head->getTerminator()->eraseFromParent();
+    builder.SetInsertPoint(head);
   }
+  while (labels.size() < program->labels)
+    labels.push_back(addBlock());
+  for (const Statement &statement : program->statements)
+    if (!emitGuarded(statement))
+      return refuse(statement.text);
+  if (branches)
+    builder.CreateBr(call.getParent());
+
+  builder.SetInsertPoint(&call);
   if (call.getType()->isStructTy()) {
     Value *result = PoisonValue::get(call.getType());
     for (unsigned index = 0; index < outputs; ++index)
-      result = builder.CreateInsertValue(result, registers[index], index);
+      result = builder.CreateInsertValue(
+          result, read({Scalar::Register, index}), index);
     call.replaceAllUsesWith(result);
   } else if (outputs) {
-    call.replaceAllUsesWith(registers[0]);
+    call.replaceAllUsesWith(read({Scalar::Register, 0}));
   }
   call.eraseFromParent();
   return Error::success();

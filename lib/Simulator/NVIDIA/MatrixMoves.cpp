@@ -1,10 +1,10 @@
-//===- MatrixMoves.cpp - ldmatrix and movmatrix ---------------------------===//
+//===- MatrixMoves.cpp - ldmatrix, stmatrix and movmatrix -----------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
 //===----------------------------------------------------------------------===//
 
-// Both deal in 8 x 8 matrices of 16-bit elements. Lane l holds one register of
+// All deal in 8 x 8 matrices of 16-bit elements. Lane l holds one register of
 // each: word l % 4 of row l / 4.
 
 #include "NVIDIA.h"
@@ -31,6 +31,22 @@ static void loadMatrices(Warp &warp) {
             Transposed ? rows[i][column][row] : rows[i][row][column];
       }
     thread.setResult(result);
+  }
+}
+
+/// The inverse. The registers follow the address.
+template <unsigned Count, bool Transposed>
+static void storeMatrices(Warp &warp) {
+  for (unsigned lane = 0; lane < 8 * Count; ++lane) {
+    std::array<uint16_t, 8> line;
+    for (auto [index, element] : enumerate(line)) {
+      size_t row = Transposed ? index : lane % 8;
+      size_t column = Transposed ? lane % 8 : index;
+      element =
+          warp[4 * row + column / 2].get(1 + lane / 8) >> (column % 2 * 16);
+    }
+    warp[lane].store({Space::Shared, warp[lane].get(0)},
+                     llvm::bit_cast<std::array<uint8_t, 16>>(line), 16);
   }
 }
 
@@ -96,6 +112,25 @@ constexpr Instruction kInstructions[] = {
   {"ldmatrix.sync.aligned.m8n16.x4.b8x16.b4x16_p64.p3 "
    "ptx.ldmatrix.sync.aligned.m8n16.x4.shared.b8x16.b4x16_p64",
    kBlackwell, {Lanes::All, loadNibbles<4>}},
+
+  {"stmatrix.sync.aligned.m8n8.x1.b16.p3 "
+   "ptx.stmatrix.sync.aligned.m8n8.x1.shared.b16",
+   kSm90Up, {Lanes::All, storeMatrices<1, false>}},
+  {"stmatrix.sync.aligned.m8n8.x2.b16.p3 "
+   "ptx.stmatrix.sync.aligned.m8n8.x2.shared.b16",
+   kSm90Up, {Lanes::All, storeMatrices<2, false>}},
+  {"stmatrix.sync.aligned.m8n8.x4.b16.p3 "
+   "ptx.stmatrix.sync.aligned.m8n8.x4.shared.b16",
+   kSm90Up, {Lanes::All, storeMatrices<4, false>}},
+  {"stmatrix.sync.aligned.m8n8.x1.trans.b16.p3 "
+   "ptx.stmatrix.sync.aligned.m8n8.x1.trans.shared.b16",
+   kSm90Up, {Lanes::All, storeMatrices<1, true>}},
+  {"stmatrix.sync.aligned.m8n8.x2.trans.b16.p3 "
+   "ptx.stmatrix.sync.aligned.m8n8.x2.trans.shared.b16",
+   kSm90Up, {Lanes::All, storeMatrices<2, true>}},
+  {"stmatrix.sync.aligned.m8n8.x4.trans.b16.p3 "
+   "ptx.stmatrix.sync.aligned.m8n8.x4.trans.shared.b16",
+   kSm90Up, {Lanes::All, storeMatrices<4, true>}},
 
   {"ptx.movmatrix.sync.aligned.m8n8.trans.b16",
    kAllChips, {Lanes::All, transpose}},

@@ -88,6 +88,20 @@ static void ballot(Warp &warp) {
     thread.setResult(votes);
 }
 
+template <typename T, typename Operation>
+static void reduce(Warp &warp) {
+  T result = warp.getFirst().get<T>(0);
+  for (Thread &thread : drop_begin(warp.getActive()))
+    result = Operation()(result, thread.get<T>(0));
+  for (Thread &thread : warp.getActive())
+    thread.setResult(result);
+}
+
+template <typename T, typename Operation>
+constexpr Model kReduce = {Lanes::MaskedBySecond, reduce<T, Operation>};
+using Least = decltype([](auto a, auto b) { return std::min(a, b); });
+using Greatest = decltype([](auto a, auto b) { return std::max(a, b); });
+
 /// Each nibble of operand 2 picks a byte, or with its top bit that byte's sign.
 static void permuteBytes(Thread &thread) {
   uint64_t bytes = uint64_t(thread.get(1)) << 32 | thread.get(0);
@@ -169,6 +183,12 @@ constexpr Instruction kInstructions[] = {
   {"fence.proxy.async{,.shared_cta,.shared_cluster} "
    "ptx.fence.proxy.async{,.shared::cta,.shared::cluster}",
    kSm90Up, fenceProxy},
+  // Launches do not overlap, and a cluster is one block.
+  {"fence.mbarrier_init.release.cluster fence.proxy.async.global "
+   "griddepcontrol.{wait,launch.dependents} "
+   "ptx.fence.mbarrier_init.release.cluster "
+   "ptx.griddepcontrol.{wait,launch_dependents}", kSm90Up, doNothing},
+  {"nanosleep", kAllChips, doNothing},
   {"bar.warp.sync", kAllChips, {Lanes::Masked, synchronizeWarp}},
   {"membar.{cta,gl,sys} fence.{acquire,release,acq_rel,seq_cst}.*", kAllChips, doNothing},
 
@@ -177,6 +197,14 @@ constexpr Instruction kInstructions[] = {
   {"shfl.sync.bfly.*", kAllChips, {Lanes::Masked, shuffle<Shuffle::Butterfly>}},
   {"shfl.sync.idx.*", kAllChips, {Lanes::Masked, shuffle<Shuffle::Index>}},
   {"vote.ballot.sync", kAllChips, {Lanes::Masked, ballot}},
+  {"redux.sync.add", kAllChips, kReduce<uint32_t, std::plus<>>},
+  {"redux.sync.and", kAllChips, kReduce<uint32_t, std::bit_and<>>},
+  {"redux.sync.or", kAllChips, kReduce<uint32_t, std::bit_or<>>},
+  {"redux.sync.xor", kAllChips, kReduce<uint32_t, std::bit_xor<>>},
+  {"redux.sync.min", kAllChips, kReduce<int32_t, Least>},
+  {"redux.sync.max", kAllChips, kReduce<int32_t, Greatest>},
+  {"redux.sync.umin", kAllChips, kReduce<uint32_t, Least>},
+  {"redux.sync.umax", kAllChips, kReduce<uint32_t, Greatest>},
 
   {"prmt ptx.prmt.b32", kAllChips, permuteBytes},
   {"add.rn.f ptx.add.rn.f32", kAllChips, roundToNearest<std::plus<>>},
@@ -207,10 +235,11 @@ const Vendor &quantir::sim::getNVIDIA() {
       .intrinsicPrefix = "llvm.nvvm.",
       .chips = kChips,
       .tables = {kInstructions, getConversions(), getMatrixInstructions(),
-                 getMatrixMoves(),
-                 getMBarrierInstructions()},
+                 getMatrixMoves(), getMBarrierInstructions(),
+                 getBulkCopyInstructions(), getWarpgroupInstructions()},
       .isLockstep = false,
       .expandAssembly = expandInlinePTX,
+      .instrument = guardAccumulators,
   };
   return kVendor;
 }

@@ -25,9 +25,12 @@ InstructionTable getMBarrierInstructions();
 InstructionTable getBulkCopyInstructions();
 InstructionTable getWarpgroupInstructions();
 
-/// Turns `ld`, `st` and `mov` into plain IR, and any other statement into a
-/// call of `ptx.OPCODE` with the sources in order. It returns the destinations.
+/// Turns `ld`, `st`, `mov`, `setp` and `bra` into plain IR, and any other
+/// statement into a call of `ptx.OPCODE` with the sources in order. It returns
+/// the destinations, which for `wgmma` are also the first sources.
 llvm::Error expandInlinePTX(llvm::CallInst &call);
+/// Makes it a fault to use a result of `wgmma` before its wait.
+void guardAccumulators(llvm::Function &function);
 
 } // namespace quantir::sim::nvidia
 
