@@ -7,6 +7,7 @@
 #include "quantir/Codegen/Backend.h"
 #include "quantir/Targets/DeviceCode.h"
 
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FileUtilities.h"
@@ -14,6 +15,7 @@
 #include "llvm/Support/Path.h"
 #include "llvm/Support/Process.h"
 #include "llvm/Support/Program.h"
+#include "llvm/Support/xxhash.h"
 
 using namespace llvm;
 using namespace quantir;
@@ -53,6 +55,13 @@ static Expected<std::string> findPtxas() {
                            "/bin/pip install nvidia-cuda-nvcc`");
 }
 
+static Error writeFile(const Twine &path, StringRef contents) {
+  return writeToOutput(path.str(), [&](raw_ostream &stream) {
+    stream << contents;
+    return Error::success();
+  });
+}
+
 /// Runs `program flags INPUT -o OUTPUT` on temporary files.
 static Expected<std::string> runFilter(LLVMContext &context, StringRef program,
                                        SmallVector<StringRef> flags,
@@ -67,10 +76,7 @@ static Expected<std::string> runFilter(LLVMContext &context, StringRef program,
     return createFileError(outputPath, code);
   FileRemover removeOutput(outputPath);
 
-  if (Error error = writeToOutput(inputPath, [&](raw_ostream &stream) {
-        stream << input;
-        return Error::success();
-      }))
+  if (Error error = writeFile(inputPath, input))
     return error;
   flags.append({inputPath, "-o", outputPath});
   std::string printed;
@@ -89,8 +95,7 @@ Expected<std::string> quantir::emitDeviceAssembly(Module &module,
   return emitCode(module, chip, CodeGenFileType::AssemblyFile);
 }
 
-Expected<std::string> quantir::emitDeviceBinary(Module &module,
-                                                const Chip &chip) {
+static Expected<std::string> assemble(Module &module, const Chip &chip) {
   bool isPTX = chip.family == Family::NVIDIA;
   Expected<std::string> tool = isPTX ? findPtxas() : findLLVMProgram("ld.lld");
   if (!tool)
@@ -105,4 +110,25 @@ Expected<std::string> quantir::emitDeviceBinary(Module &module,
                      {"-arch", chip.processor, "--warn-on-spills"}, *code,
                      "ptx");
   return runFilter(module.getContext(), *tool, {"-shared"}, *code, "o");
+}
+
+Expected<std::string> quantir::emitDeviceBinary(Module &module,
+                                                const Chip &chip) {
+  std::string folder = getVariable("QUANTIR_DUMP_DEVICE");
+  if (folder.empty())
+    return assemble(module, chip);
+
+  // The back end changes the module, so it is printed first.
+  std::string text;
+  raw_string_ostream(text) << module;
+  Expected<std::string> binary = assemble(module, chip);
+  if (!binary)
+    return binary;
+  std::string stem = folder + "/" + utohexstr(xxh3_64bits(*binary));
+  const char *suffix = chip.family == Family::NVIDIA ? ".cubin" : ".hsaco";
+  if (Error error = writeFile(stem + ".ll", text))
+    return error;
+  if (Error error = writeFile(stem + suffix, *binary))
+    return error;
+  return binary;
 }
