@@ -6,8 +6,6 @@
 
 #include "Front.h"
 
-// The headers then leave out their C++ overloads.
-#define __HIP_DISABLE_CPP_FUNCTIONS__
 #define __HIP_PLATFORM_AMD__
 #include <hip/hip_runtime_api.h>
 
@@ -15,7 +13,12 @@ using namespace quantir::standin;
 using Status = hipError_t;
 
 #define CHECK(name, cuda, hip, parameters) CHECK_CALL(hip, parameters)
+namespace checks {
+// The header overloads it for C++.
+constexpr auto hipMallocAsync =
+    static_cast<hipError_t (*)(void **, size_t, hipStream_t)>(::hipMallocAsync);
 QUANTIR_COMMON_CALLS(CHECK)
+} // namespace checks
 
 CHECK_VALUE(0, hipSuccess)
 CHECK_VALUE(0, hipEventDefault)
