@@ -12,10 +12,6 @@
 using namespace llvm;
 using namespace quantir;
 
-namespace quantir::sim {
-[[gnu::weak]] Error encodeTensorMap(const TensorMap &map, void *descriptor);
-} // namespace quantir::sim
-
 /// Few enough that a persistent kernel's loop turns on small shapes.
 constexpr int64_t kProcessors = 3;
 
@@ -42,8 +38,6 @@ static void copy(QuantirQueue *, void *to, const void *from, int64_t bytes) {
 
 static void encode(QuantirQueue *queue, void *descriptor,
                    const QuantirTileMap *map) {
-  if (!sim::encodeTensorMap)
-    return quantirDeviceFail(queue, "the simulator has no TMA");
   sim::TensorMap tensor;
   tensor.dataType = map->dataType;
   tensor.base = map->base;

@@ -20,14 +20,26 @@ namespace quantir {
 using namespace mlir;
 using namespace quantir;
 
-static Value allocateLike(ImplicitLocOpBuilder &builder, Value output) {
+/// What a kernel may assume of the tensors that other kernels give it.
+static int64_t getAlignment(KernelOp op) {
+  Operation *callee =
+      SymbolTable::lookupNearestSymbolFrom(op, op.getCalleeAttr());
+  auto target = callee->getAttrOfType<StringAttr>(kTargetAttrName);
+  bool isGPU = target && llvm::any_of(allChips(), [&](const Chip &chip) {
+                 return chip.isGPU() && chip.name == target.getValue();
+               });
+  return isGPU ? 256 : 64;
+}
+
+static Value allocateLike(ImplicitLocOpBuilder &builder, Value output,
+                          int64_t alignment) {
   auto type = cast<MemRefType>(getArgumentType(output.getType()));
   SmallVector<Value> sizes;
   for (int64_t dimension : llvm::seq(type.getRank()))
     if (type.isDynamicDim(dimension))
       sizes.push_back(builder.createOrFold<tensor::DimOp>(output, dimension));
   return memref::AllocOp::create(builder, type, sizes,
-                                 builder.getI64IntegerAttr(64));
+                                 builder.getI64IntegerAttr(alignment));
 }
 
 static void convert(KernelOp op) {
@@ -41,7 +53,7 @@ static void convert(KernelOp op) {
                                   input,
                                   /*read_only=*/true));
   for (Value output : op.getOutputs())
-    arguments.push_back(allocateLike(builder, output));
+    arguments.push_back(allocateLike(builder, output, getAlignment(op)));
   func::CallOp::create(builder, op.getCalleeAttr(), TypeRange(), arguments);
 
   for (auto [result, buffer] : llvm::zip_equal(

@@ -158,6 +158,21 @@ def calls_only_launch(host):
     )
 
 
+def aligned_tensors(host):
+    """Those in the caller's blocks start at multiples of 256 bytes."""
+    host.enter()
+    job = Job(host, 1)
+    blocks = job.prepared, job.workspace
+    for block in blocks:
+        block[...] = 0xA5
+    job.complete()
+    for block in blocks:
+        written = block.ctypes.data + np.flatnonzero(block != 0xA5)
+        # Each tensor has 16 bytes.
+        assert written.size >= 16
+        assert (written % 256 < 16).all()
+
+
 def graphs(host):
     """The first call of all, which loads the driver and the module, is captured."""
     host.enter()

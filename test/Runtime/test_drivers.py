@@ -33,6 +33,10 @@ def test_library(stand_in, chip, scenario):
     stand_in.play(scenario, chip)
 
 
+def test_alignment(stand_in):
+    stand_in.play("aligned_tensors", "sm_80")
+
+
 @each_vendor
 def test_products(stand_in, chip):
     log = stand_in.play("products", chip, "layer")
