@@ -26,7 +26,7 @@ def gemm(a, b, c, K, TRANS: tl.constexpr, NEGATE: tl.constexpr):
 
 @triton.jit
 def product(a, b, c, M: tl.constexpr, N: tl.constexpr, K: tl.constexpr):
-    """c = bf16(a @ b.T), through plain loads and stores."""
+    """c = a @ b.T, through plain loads and stores."""
     m, n, k = tl.arange(0, M)[:, None], tl.arange(0, N)[None, :], tl.arange(0, K)
     total = tl.dot(tl.load(a + m * K + k[None, :]), tl.load(b + n * K + k[:, None]))
     tl.store(c + m * N + n, total)
@@ -77,7 +77,9 @@ def consume(c, xs, ws, full, empty, K):
         )
         total += hopper.warpgroup_mma_wait(0, (part,))
         mbarrier.arrive(empty.index(slot))
-    tile = gl.allocate_shared_memory(c.dtype, c.block_shape, c.layout, total.to(c.dtype))
+    tile = gl.allocate_shared_memory(
+        c.dtype, c.block_shape, c.layout, total.to(c.dtype)
+    )
     hopper.fence_async_shared()
     tma.async_store(c, [0, 0], tile)
     tma.store_wait(0)
@@ -108,7 +110,9 @@ def reverse(x, y):
     """Threads read what others have copied, once an mbarrier says so."""
     layout: gl.constexpr = gl.BlockedLayout([4], [32], [4], [0])
     index = gl.arange(0, 512, layout)
-    tile = gl.allocate_shared_memory(gl.int32, [512], gl.SwizzledSharedLayout(1, 1, 1, [0]))
+    tile = gl.allocate_shared_memory(
+        gl.int32, [512], gl.SwizzledSharedLayout(1, 1, 1, [0])
+    )
     landed = mbarrier.allocate_mbarrier()
     mbarrier.init(landed, 128)
     async_copy.async_load(tile, x + index)
