@@ -31,6 +31,10 @@ quantir_add_library(QuantIRSimulator
     NVIDIA/PTXParser.cpp
     NVIDIA/TensorCore.cpp
     NVIDIA/TensorMap.cpp
+    NVIDIA/TensorMemory.cpp
+    NVIDIA/TensorMemoryDescriptors.cpp
+    NVIDIA/TensorMemoryMMA.cpp
+    NVIDIA/TensorMemoryMoves.cpp
     NVIDIA/Warpgroup.cpp
   LLVM
     Analysis AsmParser BitReader Core OrcJIT ScalarOpts TargetParser

@@ -237,6 +237,10 @@ public:
   /// The queue lives as long as the block runs, which must not end before some
   /// thread has acquired the completion of its last operation.
   Queue &addQueue(std::string name, bool isOrdered = false);
+  /// `check` runs when all threads have exited. It returns a fault, or nothing.
+  void addFinalCheck(llvm::unique_function<std::string()> check) {
+    finalChecks.push_back(std::move(check));
+  }
   /// Says that something has changed for which a thread may be sleeping.
   void noteProgress() { stalls = 0; }
 
@@ -279,6 +283,7 @@ private:
   Context scheduler;
   Stack *spare = nullptr;
   std::deque<Queue> queues;
+  std::vector<llvm::unique_function<std::string()>> finalChecks;
   std::map<unsigned, CountingBarrier> barriers;
   uint64_t ticks = 0;
   unsigned stalls = 0;

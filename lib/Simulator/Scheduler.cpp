@@ -267,6 +267,7 @@ void Block::reset(MutableArrayRef<Stack> stacks) {
   order = Order(threads.size(), target.chip.lanes, target.vendor.isLockstep);
   races.clear();
   states.clear();
+  finalChecks.clear();
   queues.clear();
   barriers.clear();
   ticks = stalls = 0;
@@ -377,6 +378,9 @@ Error Block::run(Dim3 newId, MutableArrayRef<Stack> stacks) {
     failure = describeDeadlock();
   if (failure.empty())
     failure = describeUnawaited();
+  for (auto &check : finalChecks)
+    if (failure.empty())
+      failure = check();
   if (failure.empty())
     return Error::success();
   return createStringError("kernel '" + kernel.name + "', block " +

@@ -2,6 +2,9 @@
 
 import triton
 import triton.language as tl
+from triton.experimental import gluon
+from triton.experimental.gluon import language as gl
+from triton.experimental.gluon.language.nvidia import blackwell
 
 
 @triton.jit
@@ -51,3 +54,64 @@ def scaled_dot(
 def cast(x, y, SIZE: tl.constexpr):
     index = tl.arange(0, SIZE)
     tl.store(y + index, tl.load(x + index).to(y.dtype.element_ty))
+
+
+@triton.jit
+def load_tiled_scales(scales, step, ROWS: tl.constexpr, COLUMNS: tl.constexpr):
+    tiles = scales.load([0, 0, step * (COLUMNS // 4), 0, 0])
+    tiles = tiles.reshape(ROWS // 128, COLUMNS // 4, 32, 4, 4)
+    return tiles.trans(0, 3, 2, 1, 4).reshape(ROWS, COLUMNS)
+
+
+@triton.jit
+def pipelined_scaled_dot(
+    a, a_scales, b, b_scales, c, K,
+    M: tl.constexpr, N: tl.constexpr, BK: tl.constexpr,
+    A: tl.constexpr, B: tl.constexpr, BLOCK: tl.constexpr,
+):  # fmt: skip
+    """`scaled_dot` on tensor descriptors, with the scales in tiles of 128 x 4."""
+    total = tl.zeros((M, N), tl.float32)
+    for step in range(K // BK):
+        x = a.load([0, step * a.block_shape[1]])
+        w = b.load([0, step * b.block_shape[1]])
+        x_scales = load_tiled_scales(a_scales, step, M, BK // BLOCK)
+        w_scales = load_tiled_scales(b_scales, step, N, BK // BLOCK)
+        total = tl.dot_scaled(x, x_scales, A, w.T, w_scales, B, total)
+    tl.store(c + tl.arange(0, M)[:, None] * N + tl.arange(0, N)[None, :], total)
+
+
+@gluon.jit
+def get_offsets(layout: gl.constexpr):
+    rows = gl.arange(0, 128, gl.SliceLayout(1, layout))
+    return rows[:, None] * 16 + gl.arange(0, 16, gl.SliceLayout(0, layout))[None, :]
+
+
+@gluon.jit
+def through_tensor_memory(x, y, IN: gl.constexpr, OUT: gl.constexpr):
+    """y = x, of 128 x 16 words. IN and OUT are shapes of tcgen05.st and ld."""
+    layout: gl.constexpr = blackwell.TensorMemoryLayout((128, 16), col_stride=1)
+    memory = blackwell.allocate_tensor_memory(gl.int32, (128, 16), layout)
+    stored: gl.constexpr = memory.get_reg_layout(instr_variant=IN)
+    loaded: gl.constexpr = memory.get_reg_layout(instr_variant=OUT)
+    memory.store(gl.load(x + get_offsets(stored)))
+    gl.store(y + get_offsets(loaded), memory.load(loaded))
+
+
+@gluon.jit
+def copy_to_tensor_memory(x, y):
+    """y = x, of 128 x 16 words, by way of shared memory."""
+    layout: gl.constexpr = blackwell.TensorMemoryLayout((128, 16), col_stride=1)
+    memory = blackwell.allocate_tensor_memory(gl.int32, (128, 16), layout)
+    offsets = get_offsets(memory.get_reg_layout())
+    tile = gl.allocate_shared_memory(
+        gl.int32, (128, 16), gl.NVMMASharedLayout(64, 32), gl.load(x + offsets)
+    )
+    barrier = gl.allocate_shared_memory(
+        gl.int64, (1,), blackwell.mbarrier.MBarrierLayout()
+    )
+    blackwell.mbarrier.init(barrier, count=1)
+    blackwell.fence_async_shared()
+    blackwell.tcgen05_copy(tile, memory)
+    blackwell.tcgen05_commit(barrier)
+    blackwell.mbarrier.wait(barrier, 0, deps=[tile])
+    gl.store(y + offsets, memory.load())

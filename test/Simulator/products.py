@@ -4,7 +4,7 @@ import numpy as np
 from ml_dtypes import bfloat16, float4_e2m1fn, float8_e4m3fn, float8_e5m2
 
 from Simulator import blackwell_kernels
-from Simulator.harness import compile_kernel
+from Simulator.harness import Descriptor, compile_kernel
 from Simulator.test_triton import Case
 
 TYPES = {
@@ -71,6 +71,36 @@ def scaled_dot(chip, left, right, block, m, n):
     constants = {"M": m, "N": n, "BK": 128, "A": left, "B": right, "BLOCK": block}
     kernel = compile_kernel(blackwell_kernels.scaled_dot, chip, arguments, constants)
     return Case(kernel, arguments, (1,), {4: a_values @ b_values.T})
+
+
+def tile_scales(scales):
+    """As [row tile, column tile, 512 bytes], in the order that tcgen05.cp needs."""
+    rows, columns = scales.shape
+    tiles = scales.reshape(rows // 128, 4, 32, columns // 4, 4)
+    return tiles.transpose(0, 3, 2, 1, 4).reshape(rows // 128, columns // 4, 512)
+
+
+def pipelined_scaled_dot(left, right, block, n=128):
+    m, k, depth = 128, 1280, 256
+    random = np.random.default_rng(2)
+    arguments, values = [], []
+    for rows, element in ((m, left), (n, right)):
+        data, scales, value = scaled_operand(random, rows, k, element, block)
+        tiles = tile_scales(scales).reshape(1, rows // 128, -1, 2, 256)
+        arguments += [
+            Descriptor(data, (rows, depth * data.shape[1] // k)),
+            Descriptor(tiles, (1, rows // 128, depth // block // 4, 2, 256)),
+        ]
+        values.append(value)
+    arguments += [np.full((m, n), -1, np.float32), k]
+    constants = {"M": m, "N": n, "BK": depth, "A": left, "B": right, "BLOCK": block}
+    kernel = compile_kernel(
+        blackwell_kernels.pipelined_scaled_dot, "sm_100a", arguments, constants
+    )
+    # Triton lets TMA overwrite tcgen05.alloc's result without the ISA's proxy fence.
+    fence = "call void @llvm.nvvm.fence.proxy.async.shared_cta()"
+    kernel = kernel.mutate(r".*tcgen05\.alloc.*", rf"\g<0>\n{fence}")
+    return Case(kernel, arguments, (1,), {4: values[0] @ values[1].T})
 
 
 def unfold(threads, values):

@@ -126,7 +126,7 @@ def test_e8m0(simulator, mode):
     np.testing.assert_array_equal(pairs, codes << 8 | 127)
 
 
-@pytest.mark.parametrize("element", ["e5m2"])
+@pytest.mark.parametrize("element", ["e4m3", "e5m2"])
 def test_triton_casts(simulator, element):
     """Shows which operand goes to which half."""
     codes = np.arange(256, dtype=np.uint8).view(TYPES[element])

@@ -135,6 +135,20 @@ def test_scale_selectors(simulator, kind, left, right, scale, selectors):
     np.testing.assert_array_equal(words.view(np.float32)[:, :4], expected)
 
 
+@pytest.mark.parametrize(
+    ("chip", "expected"), [("sm_89", 2**14 + 32), ("sm_120a", 2**14 + 64)]
+)
+def test_ada_keeps_13_fraction_bits(simulator, chip, expected):
+    """Beside 2^14 a product counts in units of 2, so 1 is lost and 3 is cut."""
+    a = np.tile([1, 3], (32, 8)).astype(TYPES["e4m3"])
+    b = np.ones((32, 8), TYPES["e4m3"])
+    c = np.full((32, 4), 2**14, np.float32)
+    words = np.hstack([x.view(np.uint8) for x in (a, b, c)])
+    name = "m16n8k32.row.col.f32.e4m3.e4m3.f32"
+    [words] = run_once(simulator.launch, chip, name, words)
+    assert (words.view(np.float32)[:, :4] == expected).all()
+
+
 MXF4 = "block.scale.m16n8k64.row.col.mxf4.f32.e2m1.e2m1.f32.ue8m0"
 MIXED = "block.scale.m16n8k32.row.col.mxf8f6f4.f32.e4m3.e2m1.f32.ue8m0"
 

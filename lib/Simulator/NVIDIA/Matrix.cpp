@@ -8,7 +8,7 @@
 // register of each: word l % 4 of row l / 4. A's matrices go down the rows
 // first, and B's along K.
 
-#include "NVIDIA.h"
+#include "TensorCore.h"
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -163,6 +163,30 @@ static void multiply(Warp &warp) {
   }
 }
 
+/// Ada's FP8 sums keep fewer bits than an f32 has.
+static void multiplyOnAda(Warp &warp) {
+  Form form = getForm(warp.getFirst(), 32);
+  uint8_t a[16 * 32], b[8 * 32];
+  float totals[16 * 8];
+  auto getTotal = [&](const Thread &thread, size_t i) -> float & {
+    return totals[i / 2 * 64 + size_t(thread.lane) * 2 + i % 2];
+  };
+  for (Thread &thread : warp.getActive()) {
+    auto operands = thread.getAll<Operands<float>>();
+    size_t first = thread.lane / 4 * 32 + thread.lane % 4 * 4;
+    for (size_t i = 0; i < 4; ++i) {
+      std::memcpy(&a[first + i % 2 * 256 + i / 2 * 16], &operands.a[i], 4);
+      getTotal(thread, i) = operands.c[i];
+    }
+    for (size_t i = 0; i < 2; ++i)
+      std::memcpy(&b[first + i * 16], &operands.b[i], 4);
+  }
+  multiplyNarrow({form.a, a}, {form.b, b}, /*group=*/16, totals);
+  for (Thread &thread : warp.getActive())
+    thread.setResult(std::array{getTotal(thread, 0), getTotal(thread, 1),
+                                getTotal(thread, 2), getTotal(thread, 3)});
+}
+
 #define FP8 "{e4m3,e5m2}.{e4m3,e5m2}"
 #define FP8_OR_FP4 "{e4m3,e5m2,e2m1}.{e4m3,e5m2,e2m1}"
 #define PTX(K) "ptx.mma.sync.aligned.m16n8k" #K ".row.col"
@@ -179,7 +203,9 @@ constexpr Instruction kInstructions[] = {
    PTX(64) "{,.satfinite}.s32.s4.s4.s32",
    kAllChips, {Lanes::All, multiply<64, int32_t>}},
   {"mma.m16n8k32.row.col.f32." FP8 ".f32 " PTX(32) ".f32." FP8 ".f32",
-   ~kSm80, {Lanes::All, multiply<32, float>}},
+   kSm89, {Lanes::All, multiplyOnAda}},
+  {"mma.m16n8k32.row.col.f32." FP8 ".f32 " PTX(32) ".f32." FP8 ".f32",
+   kSm90Up, {Lanes::All, multiply<32, float>}},
 
   {"mma.m16n8k32.row.col.kind.f8f6f4.f32." FP8_OR_FP4 ".f32 "
    PTX(32) ".kind::f8f6f4.f32." FP8_OR_FP4 ".f32 "
