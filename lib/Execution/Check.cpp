@@ -9,6 +9,7 @@
 #include "quantir/Dialect/Ops.h"
 #include "quantir/Execution/Executable.h"
 #include "quantir/Pipelines/Tool.h"
+#include "quantir/Selection/Kernel.h"
 
 #include <cmath>
 
@@ -19,7 +20,7 @@ namespace {
 /// One primitive under test.
 class Subject {
 public:
-  explicit Subject(mlir::Operation *op);
+  Subject(mlir::Operation *op, const Chip &chip);
 
   Error observe(ArrayRef<Tensor> operands, ArrayRef<Tensor> results);
   Error runAlone(const Machine &machine, uint64_t seed);
@@ -27,6 +28,7 @@ public:
 
 private:
   mlir::Operation *op;
+  Accumulation accumulation = Accumulation::Full;
   KernelCheck check;
   /// Tensors without data, and indices, like those that the op last got.
   SmallVector<Tensor> shapes;
@@ -34,10 +36,14 @@ private:
 };
 } // namespace
 
-Subject::Subject(mlir::Operation *op) : op(op) {
+Subject::Subject(mlir::Operation *op, const Chip &chip) : op(op) {
   auto kernel = op->getAttrOfType<mlir::StringAttr>(kKernelAttrName);
   check.name = kernel ? kernel.getValue() : op->getName().getStringRef();
   check.place = describeLocation(op->getLoc());
+  if (const Kernel *found =
+          KernelRegistry::get(op->getContext()).lookup(check.name);
+      found && found->fit(op, chip).isNarrow)
+    accumulation = Accumulation::Narrow;
 }
 
 Error Subject::observe(ArrayRef<Tensor> operands, ArrayRef<Tensor> results) {
@@ -51,7 +57,8 @@ Error Subject::observe(ArrayRef<Tensor> operands, ArrayRef<Tensor> results) {
         Tensor::view(tensor.getType(), tensor.getShape(), nullptr));
     indices.push_back(type.isIndex() ? static_cast<int64_t>(tensor.get(0)) : 0);
   }
-  return compare(op, operands, results, /*exact=*/false).moveInto(check.real);
+  return compare(op, operands, results, /*exact=*/false, accumulation)
+      .moveInto(check.real);
 }
 
 Error Subject::runAlone(const Machine &machine, uint64_t seed) {
@@ -81,7 +88,7 @@ Error Subject::runAlone(const Machine &machine, uint64_t seed) {
         mlir::arith::ConstantIndexOp::create(builder, index));
   }
   (void)function.eraseArguments(isIndex);
-  if (Error error = fillExactOperands(op, operands, seed))
+  if (Error error = fillExactOperands(op, operands, seed, accumulation))
     return error;
 
   Expected<std::unique_ptr<Executable>> executable =
@@ -91,14 +98,16 @@ Error Subject::runAlone(const Machine &machine, uint64_t seed) {
   Expected<SmallVector<Tensor>> results = (*executable)->run(arguments);
   if (!results)
     return results.takeError();
-  return compare(op, operands, *results, /*exact=*/true).moveInto(check.exact);
+  return compare(op, operands, *results, /*exact=*/true, accumulation)
+      .moveInto(check.exact);
 }
 
 Expected<SmallVector<KernelCheck, 0>>
 quantir::checkKernels(mlir::ModuleOp module, const Machine &machine,
                       ArrayRef<Tensor> arguments, uint64_t seed) {
-  SmallVector<mlir::Operation *> ops = getPrimitives(module);
-  std::vector<Subject> subjects(ops.begin(), ops.end());
+  std::vector<Subject> subjects;
+  for (mlir::Operation *op : getPrimitives(module))
+    subjects.emplace_back(op, machine.chip);
   auto addProbes = [&](mlir::ModuleOp copy, Callbacks &callbacks) {
     for (auto [op, subject] : zip_equal(getPrimitives(copy), subjects))
       callbacks.probe(op, [&subject](auto operands, auto results) {

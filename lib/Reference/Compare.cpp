@@ -46,14 +46,15 @@ static Expected<Comparison> compareCast(mlir::Operation *op, Tensors operands,
 }
 
 Expected<Comparison> quantir::compare(mlir::Operation *op, Tensors operands,
-                                      Tensors results, bool exact) {
+                                      Tensors results, bool exact,
+                                      Accumulation accumulation) {
   if (Error error = checkTensors(op, operands, results))
     return inOp(op, std::move(error));
   if (auto multiply = llvm::dyn_cast<ScaledMMOp>(op)) {
     Product product = bindOp(multiply, operands);
     if (Error error = product.checkShapes(results[0]))
       return inOp(op, std::move(error));
-    return compareProduct(product, results[0], exact);
+    return compareProduct(product, results[0], exact, accumulation);
   }
   if (auto kronecker = llvm::dyn_cast<KroneckerQuantOp>(op)) {
     KroneckerQuant transform = bindOp(kronecker, operands, results);

@@ -24,7 +24,8 @@ inline double roundingError(int64_t count) {
 }
 
 llvm::Expected<Comparison> compareProduct(const Product &product,
-                                          const Tensor &result, bool exact);
+                                          const Tensor &result, bool exact,
+                                          Accumulation accumulation);
 
 /// The results in `transform` are the kernel's.
 Comparison compareKronecker(const KroneckerQuant &transform, bool exact);

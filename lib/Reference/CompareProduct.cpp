@@ -12,6 +12,7 @@
 
 #include <limits>
 
+using llvm::ArrayRef;
 using llvm::Expected;
 using llvm::MutableArrayRef;
 
@@ -20,6 +21,71 @@ namespace quantir::reference {
 /// What one product may go through before it is added: two scales on each
 /// side, the product itself, alpha, and two conversions.
 constexpr int64_t kRoundingsPerProduct = 8;
+
+/// The terms that a narrow accumulator adds before its sum moves to f32.
+constexpr size_t kNarrowRun = 128;
+
+/// Over the runs, the total of each one's largest term.
+static Lanes sumLargestTerms(ArrayRef<double> row, ArrayRef<Lanes> panel) {
+  Lanes total{};
+  for (size_t first = 0; first < row.size(); first += kNarrowRun) {
+    Lanes largest{};
+    for (size_t i = first; i < std::min(first + kNarrowRun, row.size()); ++i)
+      for (size_t lane = 0; lane < total.size(); ++lane)
+        largest[lane] = std::max(largest[lane], row[i] * panel[i][lane]);
+    for (size_t lane = 0; lane < total.size(); ++lane)
+      total[lane] += largest[lane];
+  }
+  return total;
+}
+
+/// Over the runs, the total of each one's largest sum of whole groups of 16.
+static Lanes sumLargestSums(ArrayRef<double> row, ArrayRef<Lanes> panel) {
+  constexpr size_t kGroup = 16;
+  Lanes total{};
+  for (size_t first = 0; first < row.size(); first += kNarrowRun) {
+    Lanes sum{}, low{}, high{};
+    size_t end = std::min(first + kNarrowRun, row.size());
+    for (size_t i = first; i < end; i += kGroup) {
+      Lanes group = dot(row.drop_front(i).take_front(kGroup), panel.slice(i));
+      for (size_t lane = 0; lane < total.size(); ++lane) {
+        sum[lane] += group[lane];
+        low[lane] = std::min(low[lane], sum[lane]);
+        high[lane] = std::max(high[lane], sum[lane]);
+      }
+    }
+    for (size_t lane = 0; lane < total.size(); ++lane)
+      total[lane] += high[lane] - low[lane];
+  }
+  return total;
+}
+
+/// A narrow accumulator cuts each term 13 bits below the largest of the terms
+/// and its sum so far.
+static Expected<Tensor> boundNarrowing(const Product &product) {
+  // The terms, two cuts of the sum for each group, and the sum's own error.
+  constexpr double kCuts = kNarrowRun + 16 + 6;
+  auto readerOf = [](const QuantizedTensor &side) {
+    // A subnormal is aligned as the least normal number is.
+    const ElementInfo &info = side.format.info();
+    double least = info.isInteger() ? 1 : std::ldexp(1.0, 1 - info.bias);
+    return [&side, least](int64_t row, MutableArrayRef<double> out) {
+      side.readRow(row, out, [&](double q, double, double s, double outer) {
+        return std::max(std::abs(q), least) * std::abs(s * outer);
+      });
+    };
+  };
+  Expected<Tensor> terms = product.multiply(
+      readerOf(product.lhs), readerOf(product.rhs), sumLargestTerms);
+  if (!terms)
+    return terms;
+  Expected<Tensor> sums = product.multiply(sumLargestSums);
+  if (!sums)
+    return sums;
+  for (int64_t i = 0, count = sums->getNumElements(); i < count; ++i)
+    sums->set(i, kCuts * 0x1p-13 * (sums->get(i) + terms->get(i)));
+  return sums;
+}
 
 namespace {
 
@@ -30,7 +96,10 @@ public:
       : product(product),
         perProduct(roundingError(kRoundingsPerProduct) + perAddition / 2) {}
 
-  llvm::Error prepare() {
+  llvm::Error prepare(Accumulation accumulation) {
+    if (accumulation == Accumulation::Narrow)
+      if (llvm::Error error = boundNarrowing(product).moveInto(cuts))
+        return error;
     return product
         .multiply([&](auto... row) { readLhs(row...); },
                   [&](auto... row) { readRhs(row...); })
@@ -40,7 +109,7 @@ public:
   double at(int64_t index, double sum) const {
     double alpha = std::abs(product.getAlpha());
     double underflow = static_cast<double>(product.k()) * 0x1p-126;
-    return alpha * errors.get(index) +
+    return alpha * (errors.get(index) + (cuts ? cuts.get(index) : 0)) +
            perProduct * std::abs(product.biasAt(index)) +
            perAddition / 2 * std::abs(sum) + std::max(alpha, 1.0) * underflow;
   }
@@ -86,6 +155,8 @@ private:
   double perAddition = roundingError(product.k() + 1);
   double perProduct;
   Tensor errors;
+  /// Null unless the accumulator is narrow.
+  Tensor cuts;
 };
 
 } // namespace
@@ -95,12 +166,14 @@ static std::string show(double number, int digits = 9) {
 }
 
 Expected<Comparison> compareProduct(const Product &product,
-                                    const Tensor &result, bool exact) {
+                                    const Tensor &result, bool exact,
+                                    Accumulation accumulation) {
   Expected<Tensor> sums = product.evaluate();
   if (!sums)
     return sums.takeError();
   ErrorBound bound(product);
-  if (llvm::Error error = exact ? llvm::Error::success() : bound.prepare())
+  if (llvm::Error error =
+          exact ? llvm::Error::success() : bound.prepare(accumulation))
     return error;
 
   Element type = floatElementOf(result);

@@ -25,13 +25,16 @@ namespace {
 constexpr int64_t kSumBudget = (1 << 24) - (1 << 16);
 /// Reaches every E2M1 code, and times a scale still fits a bf16.
 constexpr int kLargestElement = 12;
+/// 128 of these times the largest element stay within 14 bits.
+constexpr int kLargestNarrowInput = 10;
 constexpr int kLargestScale = 4;
 /// Keeps typical results well inside f16's range.
 constexpr float kScaleUnit = 0.125;
 
 class Filler {
 public:
-  explicit Filler(uint64_t seed) : random(seed) {}
+  Filler(uint64_t seed, Accumulation accumulation)
+      : random(seed), accumulation(accumulation) {}
 
   Error fill(const Product &product);
   void fill(const KroneckerQuant &transform);
@@ -43,10 +46,11 @@ private:
   /// Neighbours always differ, so that an index that is off by one shows.
   void fillVaried(const Tensor &tensor, ArrayRef<uint32_t> codes);
   void fillFloats(const Tensor &tensor, int largest, float unit);
-  /// No (|q| + |z|) * s exceeds `budget` units.
-  void fillSide(const QuantizedTensor &side, int budget);
+  /// No (|q| + |z|) * s exceeds `budget` units, and no |q| + |z| `limit`.
+  void fillSide(const QuantizedTensor &side, int budget, int limit);
 
   std::mt19937_64 random;
+  Accumulation accumulation;
 };
 
 } // namespace
@@ -82,7 +86,7 @@ void Filler::fillFloats(const Tensor &tensor, int largest, float unit) {
     storeBits(tensor, i, pick(codes));
 }
 
-void Filler::fillSide(const QuantizedTensor &side, int budget) {
+void Filler::fillSide(const QuantizedTensor &side, int budget, int limit) {
   const Format &format = side.format;
   if (format.scale) {
     int largest = std::clamp(budget / 2, 1, kLargestScale);
@@ -91,7 +95,7 @@ void Filler::fillSide(const QuantizedTensor &side, int budget) {
   }
   // These are constant along K, so powers of two cost nothing.
   fillVaried(side.outerScale, {bitsOf(0.5), bitsOf(2), bitsOf(0.25)});
-  int largest = std::min(budget, kLargestElement);
+  int largest = std::min(budget, limit);
   if (format.zeroPoint) {
     int offset = std::max(largest / 3, 1);
     auto codes = multiples(Element::INT8, -offset, offset, 1);
@@ -116,8 +120,10 @@ Error Filler::fill(const Product &product) {
                                    llvm::Twine(kSumBudget));
   int64_t perProduct = kSumBudget / std::max<int64_t>(product.k(), 1);
   auto budget = static_cast<int>(std::sqrt(perProduct));
-  fillSide(product.lhs, budget);
-  fillSide(product.rhs, budget);
+  fillSide(product.lhs, budget,
+           accumulation == Accumulation::Narrow ? kLargestNarrowInput
+                                                : kLargestElement);
+  fillSide(product.rhs, budget, kLargestElement);
   fillVaried(product.alpha, {bitsOf(0.5)});
   // Products come in units of 2^-15 to 2^-2, so this is at most 2^16 of them.
   auto codes = multiples(floatElementOf(product.bias), -8, 8, 0.25);
@@ -159,6 +165,6 @@ static Error fill(mlir::Operation *op, Tensors operands, Filler filler) {
 
 Error quantir::fillExactOperands(mlir::Operation *op,
                                  llvm::MutableArrayRef<Tensor> operands,
-                                 uint64_t seed) {
-  return inOp(op, fill(op, operands, Filler(seed)));
+                                 uint64_t seed, Accumulation accumulation) {
+  return inOp(op, fill(op, operands, Filler(seed, accumulation)));
 }

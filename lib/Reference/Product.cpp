@@ -8,7 +8,6 @@
 
 #include "llvm/Support/Parallel.h"
 
-#include <array>
 #include <vector>
 
 using llvm::Error;
@@ -19,10 +18,7 @@ namespace quantir::reference {
 
 // Only this many rows of each side are held as doubles at a time.
 constexpr int64_t kLhsRows = 256;
-constexpr int64_t kRhsRows = 16;
-
-/// One number for each row of a panel of the right side.
-using Lanes = std::array<double, kRhsRows>;
+constexpr int64_t kRhsRows = std::tuple_size_v<Lanes>;
 
 Shape Product::resultShape() const {
   Shape shape = lhs.shape;
@@ -59,8 +55,7 @@ static std::vector<Lanes> readPanel(RowReader read, int64_t first,
   return panel;
 }
 
-static Lanes dot(const std::vector<double> &row,
-                 const std::vector<Lanes> &panel) {
+Lanes dot(llvm::ArrayRef<double> row, llvm::ArrayRef<Lanes> panel) {
   Lanes sums{};
   for (size_t i = 0; i < row.size(); ++i)
     for (int64_t lane = 0; lane < kRhsRows; ++lane)
@@ -68,7 +63,8 @@ static Lanes dot(const std::vector<double> &row,
   return sums;
 }
 
-Expected<Tensor> Product::multiply(RowReader readLhs, RowReader readRhs) const {
+Expected<Tensor> Product::multiply(RowReader readLhs, RowReader readRhs,
+                                   Reduction reduce) const {
   Expected<Tensor> result = Tensor::create(DataType::F64, resultShape());
   if (!result || result->getNumElements() == 0 || k() == 0)
     return result;
@@ -86,7 +82,7 @@ Expected<Tensor> Product::multiply(RowReader readLhs, RowReader readRhs) const {
         int64_t count = std::min(kRhsRows, n() - column);
         auto panel = readPanel(readRhs, batch * n() + column, count, k());
         for (int64_t i = 0; i < std::ssize(rows); ++i) {
-          Lanes sums = dot(rows[i], panel);
+          Lanes sums = reduce(rows[i], panel);
           for (int64_t lane = 0; lane < count; ++lane)
             result->set((firstRow + i) * n() + column + lane, sums[lane]);
         }
@@ -96,7 +92,7 @@ Expected<Tensor> Product::multiply(RowReader readLhs, RowReader readRhs) const {
   return result;
 }
 
-Expected<Tensor> Product::evaluate() const {
+Expected<Tensor> Product::multiply(Reduction reduce) const {
   auto readerOf = [](const QuantizedTensor &side) {
     return [&side](int64_t row, MutableArrayRef<double> out) {
       side.readRow(row, out, [](double q, double z, double s, double outer) {
@@ -104,7 +100,11 @@ Expected<Tensor> Product::evaluate() const {
       });
     };
   };
-  Expected<Tensor> sums = multiply(readerOf(lhs), readerOf(rhs));
+  return multiply(readerOf(lhs), readerOf(rhs), reduce);
+}
+
+Expected<Tensor> Product::evaluate() const {
+  Expected<Tensor> sums = multiply(dot);
   if (!sums)
     return sums;
   for (int64_t i = 0, count = sums->getNumElements(); i < count; ++i)

@@ -9,11 +9,20 @@
 
 #include "QuantizedTensor.h"
 
+#include <array>
+
 namespace quantir::reference {
 
 /// Fills in one row of an operand, by its index across batches.
 using RowReader =
     llvm::function_ref<void(int64_t, llvm::MutableArrayRef<double>)>;
+
+/// One number for each row of a panel of the right side.
+using Lanes = std::array<double, 16>;
+
+/// Reduces a row of the left side against a panel, both along K.
+using Reduction = Lanes (*)(llvm::ArrayRef<double>, llvm::ArrayRef<Lanes>);
+Lanes dot(llvm::ArrayRef<double> row, llvm::ArrayRef<Lanes> panel);
 
 /// The operands of a scaled_mm.
 struct Product {
@@ -32,8 +41,11 @@ struct Product {
   Shape resultShape() const;
   llvm::Error checkShapes(const Tensor &result) const;
 
-  /// The f64 dot product of each pair of rows, in the result's shape.
-  llvm::Expected<Tensor> multiply(RowReader readLhs, RowReader readRhs) const;
+  /// Reduces each pair of rows in f64, into the result's shape.
+  llvm::Expected<Tensor> multiply(RowReader readLhs, RowReader readRhs,
+                                  Reduction reduce = dot) const;
+  /// The same for the numbers that the operands stand for.
+  llvm::Expected<Tensor> multiply(Reduction reduce) const;
   /// The result in f64, before it is rounded to its type.
   llvm::Expected<Tensor> evaluate() const;
 };

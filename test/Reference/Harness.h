@@ -128,11 +128,12 @@ protected:
   /// The error, if any.
   std::string run() { return toString(interpret(op, operands(), results)); }
   Comparison judge(bool exact = false) {
-    return llvm::cantFail(compare(op, operands(), results, exact));
+    return llvm::cantFail(
+        compare(op, operands(), results, exact, accumulation));
   }
   void fillExact() {
     llvm::SmallVector<Tensor> all = operands();
-    llvm::cantFail(fillExactOperands(op, all, random()));
+    llvm::cantFail(fillExactOperands(op, all, random(), accumulation));
   }
 
   /// Sets each element to a seeded number from `low` to `high`.
@@ -148,6 +149,7 @@ protected:
   llvm::DenseMap<mlir::Value, Tensor> tensors;
   mlir::Operation *op = nullptr;
   llvm::SmallVector<Tensor> results;
+  Accumulation accumulation = Accumulation::Full;
   std::mt19937 random{1};
 };
 

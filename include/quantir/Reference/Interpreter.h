@@ -23,6 +23,14 @@ std::optional<DataType> dataTypeOf(mlir::Type elementType);
 llvm::Error interpret(mlir::Operation *op, llvm::ArrayRef<Tensor> operands,
                       llvm::MutableArrayRef<Tensor> results);
 
+/// What a kernel adds a product's terms in.
+enum class Accumulation : uint8_t {
+  /// f32 or i32, in any order.
+  Full,
+  /// 13 fraction bits along each aligned 128 of K, and f32 beyond.
+  Narrow,
+};
+
 struct Comparison {
   bool passed = false;
   /// One line: the error found and the bound, or the first place that differs.
@@ -32,16 +40,18 @@ struct Comparison {
 /// Judges what a kernel made of `operands`. Casts must give the same bytes,
 /// kronecker_quant may be one code step off, and scaled_mm must lie within the
 /// rounding bound of a float64 product, or equal it if `exact`.
-llvm::Expected<Comparison> compare(mlir::Operation *op,
-                                   llvm::ArrayRef<Tensor> operands,
-                                   llvm::ArrayRef<Tensor> results, bool exact);
+llvm::Expected<Comparison>
+compare(mlir::Operation *op, llvm::ArrayRef<Tensor> operands,
+        llvm::ArrayRef<Tensor> results, bool exact,
+        Accumulation accumulation = Accumulation::Full);
 
 /// Overwrites the tensor `operands` of a scaled_mm or kronecker_quant with
 /// seeded values, and scales that vary by row and block, whose sums are exact
-/// in f32 in any order. Index operands keep their values.
+/// under `accumulation`. Index operands keep their values.
 llvm::Error fillExactOperands(mlir::Operation *op,
                               llvm::MutableArrayRef<Tensor> operands,
-                              uint64_t seed);
+                              uint64_t seed,
+                              Accumulation accumulation = Accumulation::Full);
 
 } // namespace quantir
 

@@ -39,6 +39,9 @@ struct Fit {
 
   Kind kind;
   std::string detail;
+  /// Whether runs of a product's terms are added with fewer bits than an f32
+  /// has, which the check must allow for.
+  bool isNarrow = false;
 };
 
 struct Kernel {

@@ -344,8 +344,10 @@ Fit Method::describe() const {
     if (side->scaleUse == ScaleUse::Partial)
       emulations.insert((scale + " scales on partial sums").str());
   }
-  if (emulations.empty())
-    return Fit::native(instruction->mnemonic);
-  return Fit::emulated(instruction->mnemonic + " with " +
-                       llvm::join(emulations, ", "));
+  Fit fit = emulations.empty()
+                ? Fit::native(instruction->mnemonic)
+                : Fit::emulated(instruction->mnemonic + " with " +
+                                llvm::join(emulations, ", "));
+  fit.isNarrow = instruction->accumulator == Accumulator::Narrow;
+  return fit;
 }

@@ -199,6 +199,9 @@ Exprs WaveProduct::multiply(Expr stage, ArrayRef<Expr> before) const {
   Exprs totals(before);
   Exprs sums(before);
   for (int64_t k = 0; k < plan.tiling.stageK; k += instruction.k) {
+    if (auto separate = plan.method.vendor->separateRuns;
+        separate && run != 0 && k != 0 && k % run == 0)
+      separate(e);
     SmallVector<Fragment> rows = a.read(k), columns = b.read(k);
     if (run != 0 && k % run == 0)
       llvm::fill(sums, isInteger ? origin.asInt() : origin);

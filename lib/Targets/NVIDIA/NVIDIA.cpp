@@ -86,7 +86,10 @@ const Vendor &device::getNVIDIA() {
       // 128 x 4, as cuBLASLt and tcgen05.cp take them.
       .scaleLayout = {.rows = {{32, 16}, {4, 4}}, .columns = {{4, 1}}},
       .bankBytes = 128,
-      .readFragments = nvidia::readMatrices};
+      .readFragments = nvidia::readMatrices,
+      .separateRuns = [](Emitter &e) {
+        e.intrinsic("llvm.nvvm.bar.warp.sync", Type(), {e.i32(-1)});
+      }};
   return vendor;
 }
 

@@ -6,6 +6,9 @@
 
 #include "NVIDIA.h"
 
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+
 using namespace mlir;
 using namespace quantir;
 using namespace quantir::device;
@@ -60,11 +63,52 @@ static Widening convertToHalves(Element from, SmallVector<StringRef> chips) {
           .emit = emit};
 }
 
+/// The address of a constant with the f16 of each code of `element`.
+static Expr getTable(Emitter &e, Element element) {
+  constexpr unsigned kGlobalSpace = 1;
+  auto module = e.getBlock()->getParent()->getParentOfType<gpu::GPUModuleOp>();
+  std::string name = ("quantir_" + infoOf(element).name + "_as_f16").str();
+  auto table = module.lookupSymbol<LLVM::GlobalOp>(name);
+  if (!table) {
+    SmallVector<uint16_t> halves;
+    for (uint32_t code = 0; code < 256; ++code)
+      halves.push_back(
+          encode(Element::FP16, decode(element, code), Rounding::NearestEven));
+    auto builder = OpBuilder::atBlockBegin(module.getBody());
+    table = LLVM::GlobalOp::create(
+        builder, module.getLoc(),
+        LLVM::LLVMArrayType::get(e.getI16Type(), halves.size()),
+        /*isConstant=*/true, LLVM::Linkage::Internal, name,
+        DenseIntElementsAttr::get(RankedTensorType::get(256, e.getI16Type()),
+                                  halves),
+        /*alignment=*/128, kGlobalSpace);
+  }
+  return e.wrap(LLVM::AddressOfOp::create(e, table));
+}
+
+/// For encodings that take some thirty instructions to decode. The table stays
+/// in the L1 cache.
+static Widening lookUpHalves(Element from) {
+  auto emit = [=](Emitter &e, Expr word) -> Exprs {
+    Expr table = getTable(e, from);
+    auto lookUp = [&](int64_t byte) {
+      Expr code = (word >> 8 * byte & 0xFF).zext(64);
+      return e.load(e.intType(16), table + code * 2, 2);
+    };
+    return {asWord(makeVector(e, {lookUp(0), lookUp(1)})),
+            asWord(makeVector(e, {lookUp(2), lookUp(3)}))};
+  };
+  return {.from = from, .to = Element::FP16, .emit = emit};
+}
+
 SmallVector<Widening, 0> nvidia::makeWidenings() {
   return {
       lookUpInt8(Element::E2M1, 0.5),
       lookUpInt8(Element::E1M2, 0.25),
       convertToHalves(Element::E4M3, {"sm_89", "sm_90a", "sm_100a", "sm_120a"}),
       convertToHalves(Element::E2M1, {"sm_100a", "sm_120a"}),
+      lookUpHalves(Element::HiF8),
+      lookUpHalves(Element::E4M3FNUZ),
+      lookUpHalves(Element::E5M2FNUZ),
   };
 }

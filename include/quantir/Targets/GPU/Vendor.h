@@ -41,6 +41,8 @@ struct Vendor {
   ScaleLayout scaleLayout;
   int64_t bankBytes;
   Exprs (*readFragments)(Emitter &, const FragmentRead &) = loadFragments;
+  /// Keeps the assembler from overlapping a stage's runs until they spill.
+  void (*separateRuns)(Emitter &) = nullptr;
 };
 
 const Vendor &getNVIDIA();
