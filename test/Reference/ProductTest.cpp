@@ -176,6 +176,53 @@ TEST_F(ProductTest, AcceptsF32SumsButNoWrongBlock) {
   }
 }
 
+/// Adds as Hopper's FP8 instructions do, and moves the sum to f32 every `run`.
+static float sumNarrowly(llvm::ArrayRef<float> terms, size_t run) {
+  auto cut = [](double x, double largest) {
+    double unit = largest == 0 ? 1 : std::ldexp(1.0, std::ilogb(largest) - 13);
+    return std::trunc(x / unit) * unit;
+  };
+  double total = 0, sum = 0;
+  for (size_t first = 0; first < terms.size(); first += 32) {
+    double largest = std::abs(sum);
+    for (double term : terms.slice(first, 32))
+      largest = std::max(largest, std::abs(term));
+    sum = cut(sum, largest);
+    for (double term : terms.slice(first, 32))
+      sum += cut(term, largest);
+    sum = cut(sum, std::abs(sum));
+    if ((first + 32) % run == 0)
+      total += std::exchange(sum, 0);
+  }
+  return static_cast<float>(total);
+}
+
+TEST_F(ProductTest, ANarrowAccumulatorMustBeDeclaredAndPromoted) {
+  constexpr int64_t kK = 2048;
+  Format fp8 = {E4M3, F32, 1};
+  ScaledMMOp mm = product(fp8, fp8, 1, 1, kK);
+  auto passes = [&](size_t run, Accumulation declared, bool exact) {
+    Row terms = dequantizeRow(mm.getQuantizedLhs(), 0, kK);
+    for (auto [term, weight] :
+         llvm::zip_equal(terms, dequantizeRow(mm.getQuantizedRhs(), 0, kK)))
+      term *= weight;
+    results[0].set(0, sumNarrowly(terms, run) * tensors[mm.getAlpha()].get(0) +
+                          tensors[mm.getBias()].get(0));
+    accumulation = declared;
+    return judge(exact).passed;
+  };
+  accumulation = Accumulation::Narrow;
+  fillExact();
+  EXPECT_TRUE(passes(128, Accumulation::Narrow, /*exact=*/true));
+
+  // Positive terms, whose cuts all lean one way.
+  for (mlir::Value values : {mm.getLhs(), mm.getRhs()})
+    fill(values, 0x30, 0x48);
+  EXPECT_TRUE(passes(128, Accumulation::Narrow, /*exact=*/false));
+  EXPECT_FALSE(passes(128, Accumulation::Full, /*exact=*/false));
+  EXPECT_FALSE(passes(kK, Accumulation::Narrow, /*exact=*/false));
+}
+
 TEST_F(ProductTest, AcceptsASumWhoseErrorsAllLeanOneWay) {
   ScaledMMOp mm = product({BF16}, kInt8Row, 1, 1, 50000);
   fill(mm.getLhs(), 0.1, 0.1);

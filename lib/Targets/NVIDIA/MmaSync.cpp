@@ -36,25 +36,29 @@ static void waitForCopies(Emitter &e, int64_t pending) {
 
 static SmallVector<Tiling> chooseTilings(const Method &method,
                                          const Chip &chip) {
-  SmallVector<Tiling> tilings;
-  for (int64_t rows : {16, 64})
-    tilings.push_back(fitStages(method, chip,
-                                {.maxRows = rows,
-                                 .rows = rows,
-                                 .columns = 128,
-                                 .isSwapped = true,
-                                 .waveColumns = 4,
-                                 .residents = 2},
-                                128, 4));
-  // Partial sums and widened weights each take registers from the totals.
+  // Partial sums and widened weights each take registers from the totals, and
+  // short runs take more for their scales.
   bool isPlain = method.run == 0 && !method.rhs.widening;
-  tilings.push_back(fitStages(method, chip,
-                              {.rows = 128,
-                               .columns = isPlain ? 256 : 128,
-                               .waveRows = 2,
-                               .waveColumns = 4},
-                              isPlain ? 64 : 128, 4));
-  return tilings;
+  bool hasShortRuns = method.run != 0 && method.run < 64;
+  Tiling few = {.maxRows = 16,
+                .rows = 16,
+                .columns = 128,
+                .isSwapped = true,
+                .waveColumns = 4,
+                .residents = 2};
+  Tiling some = {.maxRows = 64,
+                 .rows = 64,
+                 .columns = 128,
+                 .isSwapped = true,
+                 .waveColumns = hasShortRuns ? 8 : 4,
+                 .residents = hasShortRuns ? 1 : 2};
+  Tiling many = {.rows = hasShortRuns ? 64 : 128,
+                 .columns = isPlain ? 256 : 128,
+                 .waveRows = hasShortRuns ? 1 : 2,
+                 .waveColumns = hasShortRuns ? 8 : 4};
+  return {fitStages(method, chip, few, 128, 4),
+          fitStages(method, chip, some, method.rhs.widening ? 64 : 128, 4),
+          fitStages(method, chip, many, isPlain ? 64 : 128, 4)};
 }
 
 static constexpr MainLoop kCopyLoop = {
