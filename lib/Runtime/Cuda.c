@@ -32,13 +32,13 @@ static void encode(QuantirQueue *queue, void *descriptor,
     box[axis] = map->box[axis];
     steps[axis] = 1;
   }
-  static const int swizzles[] = {[0] = CudaSwizzleNone,
-                                 [32 / 32] = CudaSwizzle32,
-                                 [64 / 32] = CudaSwizzle64,
-                                 [128 / 32] = CudaSwizzle128};
+  static const uint8_t swizzles[] = {[0] = CudaSwizzleNone,
+                                     [32] = CudaSwizzle32,
+                                     [64] = CudaSwizzle64,
+                                     [128] = CudaSwizzle128};
   CALL(queue, encode, descriptor, (int)map->dataType, map->rank, map->base,
        map->sizes, map->strides, box, steps, CudaInterleaveNone,
-       swizzles[map->swizzleBytes / 32], CudaL2Promotion256, CudaFillZeros);
+       swizzles[map->swizzleBytes], CudaL2Promotion256, CudaFillZeros);
 }
 
 static bool allowShared(QuantirQueue *queue, Function *function,

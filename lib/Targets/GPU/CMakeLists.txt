@@ -12,6 +12,7 @@ quantir_add_library(QuantIRGPU
     Leftovers.cpp
     Matmul.cpp
     Method.cpp
+    Parameters.cpp
     Quantize.cpp
     Rows.cpp
     Schedule.cpp

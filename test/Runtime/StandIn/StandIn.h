@@ -85,7 +85,7 @@ Result getName(char *name, int size, int device);
 Result countProcessors(int *count, int device);
 void setCaptureRelaxed(bool isRelaxed);
 
-Result loadModule(Module **module, const void *image);
+Result loadModule(Module **result, const void *image);
 Result unloadModule(Module *module);
 Result getFunction(Function **function, Module *module, const char *name);
 Result allowShared(Function *function, int bytes);
