@@ -80,31 +80,41 @@ def pipelined_scaled_dot(
     tl.store(c + tl.arange(0, M)[:, None] * N + tl.arange(0, N)[None, :], total)
 
 
+@triton.jit
+def specialized_dot(a, b, c, K, tiles):
+    """c = a @ b.T, with separate warps for loads, MMAs and stores."""
+    for tile in tl.range(tiles, warp_specialize=True):
+        total = tl.zeros((128, b.block_shape[0]), tl.float32)
+        for k in range(0, K, 128):
+            total = tl.dot(a.load([tile * 128, k]), b.load([0, k]).T, total)
+        c.store([tile * 128, 0], total)
+
+
 @gluon.jit
-def get_offsets(layout: gl.constexpr):
+def get_offsets(layout: gl.constexpr, N: gl.constexpr):
     rows = gl.arange(0, 128, gl.SliceLayout(1, layout))
-    return rows[:, None] * 16 + gl.arange(0, 16, gl.SliceLayout(0, layout))[None, :]
+    return rows[:, None] * N + gl.arange(0, N, gl.SliceLayout(0, layout))[None, :]
 
 
 @gluon.jit
-def through_tensor_memory(x, y, IN: gl.constexpr, OUT: gl.constexpr):
-    """y = x, of 128 x 16 words. IN and OUT are shapes of tcgen05.st and ld."""
-    layout: gl.constexpr = blackwell.TensorMemoryLayout((128, 16), col_stride=1)
-    memory = blackwell.allocate_tensor_memory(gl.int32, (128, 16), layout)
+def through_tensor_memory(x, y, N: gl.constexpr, IN: gl.constexpr, OUT: gl.constexpr):
+    """y = x, of 128 x N words. IN and OUT are shapes of tcgen05.st and ld."""
+    layout: gl.constexpr = blackwell.TensorMemoryLayout((128, N), col_stride=1)
+    memory = blackwell.allocate_tensor_memory(gl.int32, (128, N), layout)
     stored: gl.constexpr = memory.get_reg_layout(instr_variant=IN)
     loaded: gl.constexpr = memory.get_reg_layout(instr_variant=OUT)
-    memory.store(gl.load(x + get_offsets(stored)))
-    gl.store(y + get_offsets(loaded), memory.load(loaded))
+    memory.store(gl.load(x + get_offsets(stored, N)))
+    gl.store(y + get_offsets(loaded, N), memory.load(loaded))
 
 
 @gluon.jit
-def copy_to_tensor_memory(x, y):
-    """y = x, of 128 x 16 words, by way of shared memory."""
-    layout: gl.constexpr = blackwell.TensorMemoryLayout((128, 16), col_stride=1)
-    memory = blackwell.allocate_tensor_memory(gl.int32, (128, 16), layout)
-    offsets = get_offsets(memory.get_reg_layout())
+def copy_to_tensor_memory(x, y, N: gl.constexpr):
+    """y = x, of 128 x N words, by way of shared memory."""
+    layout: gl.constexpr = blackwell.TensorMemoryLayout((128, N), col_stride=1)
+    memory = blackwell.allocate_tensor_memory(gl.int32, (128, N), layout)
+    offsets = get_offsets(memory.get_reg_layout(), N)
     tile = gl.allocate_shared_memory(
-        gl.int32, (128, 16), gl.NVMMASharedLayout(64, 32), gl.load(x + offsets)
+        gl.int32, (128, N), gl.NVMMASharedLayout(4 * N, 32), gl.load(x + offsets)
     )
     barrier = gl.allocate_shared_memory(
         gl.int64, (1,), blackwell.mbarrier.MBarrierLayout()

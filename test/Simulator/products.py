@@ -80,6 +80,27 @@ def tile_scales(scales):
     return tiles.transpose(0, 3, 2, 1, 4).reshape(rows // 128, columns // 4, 512)
 
 
+def add_fence(kernel):
+    """Triton lets TMA overwrite tcgen05.alloc's result without the ISA's fence."""
+    fence = "call void @llvm.nvvm.fence.proxy.async.shared_cta()"
+    return kernel.mutate(r".*tcgen05\.alloc.*", rf"\g<0>\n{fence}")
+
+
+def specialized_dot():
+    m, n, k = 512, 32, 384
+    random = np.random.default_rng(3)
+    a, b = (make_values(random, (rows, k), "e4m3") for rows in (m, n))
+    arguments = [
+        Descriptor(a.astype(float8_e4m3fn), (128, 128)),
+        Descriptor(b.astype(float8_e4m3fn), (n, 128)),
+        Descriptor(np.full((m, n), -1, np.float32), (128, n)),
+        k,
+        m // 128,
+    ]
+    kernel = compile_kernel(blackwell_kernels.specialized_dot, "sm_100a", arguments, {})
+    return Case(add_fence(kernel), arguments, (1,), {2: a @ b.T})
+
+
 def pipelined_scaled_dot(left, right, block, n=128):
     m, k, depth = 128, 1280, 256
     random = np.random.default_rng(2)
@@ -97,10 +118,7 @@ def pipelined_scaled_dot(left, right, block, n=128):
     kernel = compile_kernel(
         blackwell_kernels.pipelined_scaled_dot, "sm_100a", arguments, constants
     )
-    # Triton lets TMA overwrite tcgen05.alloc's result without the ISA's proxy fence.
-    fence = "call void @llvm.nvvm.fence.proxy.async.shared_cta()"
-    kernel = kernel.mutate(r".*tcgen05\.alloc.*", rf"\g<0>\n{fence}")
-    return Case(kernel, arguments, (1,), {4: values[0] @ values[1].T})
+    return Case(add_fence(kernel), arguments, (1,), {4: values[0] @ values[1].T})
 
 
 def unfold(threads, values):

@@ -8,6 +8,8 @@ from Simulator import blackwell_kernels
 from Simulator.harness import compile_kernel, write_kernel
 from Simulator.products import TYPES
 
+E2M1_PTX = """asm "{ .reg .b8 pair; cvt.rn.satfinite.e2m1x2.f32 pair, $1, $2;
+  mov.b16 $0, {pair, 0}; }", "=h,f,f" """
 PAIRS = {"f16": "<2 x half>", "bf16": "<2 x bfloat>"}
 
 
@@ -81,6 +83,7 @@ def hard_inputs(element):
         ("sm_90a", "e5m2", "@llvm.nvvm.ff.to.e5m2x2.rn"),
         ("sm_90a", "e4m3", "@llvm.nvvm.ff.to.e4m3x2.rn.relu"),
         ("sm_100a", "e2m1", "@llvm.nvvm.ff.to.e2m1x2.rn.satfinite"),
+        pytest.param("sm_120a", "e2m1", E2M1_PTX, id="e2m1-ptx"),
     ],
 )
 def test_narrowing(simulator, chip, element, callee):
@@ -107,6 +110,29 @@ def test_widening(simulator, element):
     call = f"%r = call <2 x half> @llvm.nvvm.{element}x2.to.f16x2.rn(i16 %a)"
     pairs = apply(simulator, "sm_120a", call, "<2 x half>", ("i16", codes))
     assert_same(split(pairs, "f16"), split(codes, element))
+
+
+@pytest.mark.parametrize("element", ["e4m3", "e5m2"])
+def test_narrowing_of_halves(simulator, element):
+    codes = np.arange(2**16, dtype=np.uint16)
+    call = f"%r = call i16 @llvm.nvvm.f16x2.to.{element}x2.rn(<2 x half> %a)"
+    pairs = apply(simulator, "sm_89", call, "i16", ("<2 x half>", codes))
+    largest = float(ml_dtypes.finfo(TYPES[element]).max)
+    with np.errstate(invalid="ignore"):
+        x = np.clip(split(codes.view(np.uint32), "f16"), -largest, largest)
+        assert_same(split(pairs, element), x.astype(TYPES[element]).astype("f4"))
+
+
+def test_e8m0_to_bf16_and_back(simulator):
+    codes = np.arange(256, dtype=np.uint8)
+    pairs = codes.view(np.uint16).astype(np.uint32)
+    kind = PAIRS["bf16"]
+    call = f"%r = call {kind} @llvm.nvvm.ue8m0x2.to.bf16x2(i16 %a)"
+    wide = apply(simulator, "sm_100a", call, kind, ("i16", pairs))
+    expected = codes.view(ml_dtypes.float8_e8m0fnu).astype(np.float32)
+    assert_same(decode(wide.view(np.uint16), "bf16"), expected)
+    call = f"%r = call i16 @llvm.nvvm.bf16x2.to.ue8m0x2.rp({kind} %a)"
+    assert_same(apply(simulator, "sm_100a", call, "i16", (kind, wide)), pairs)
 
 
 @pytest.mark.parametrize("mode", ["rz", "rp", "rp.satfinite"])

@@ -7,7 +7,7 @@ import pytest
 
 from Simulator import blackwell_kernels
 from Simulator.harness import compile_kernel
-from Simulator.products import dot, pipelined_scaled_dot, scaled_dot
+from Simulator.products import dot, pipelined_scaled_dot, scaled_dot, specialized_dot
 from Simulator.test_triton import Case
 
 # Of the two, only an address in tensor memory has brackets.
@@ -54,8 +54,12 @@ def test_scales_from_shared_memory(simulator, left, right, block, n, kind):
     )
 
 
+def test_warps_with_separate_roles(simulator):
+    specialized_dot().check(simulator, "setmaxnreg", "tcgen05.mma", "mbarrier.arrive")
+
+
 def round_trip(function, **constants):
-    x = np.arange(128 * 16, dtype=np.int32)
+    x = np.arange(128 * constants["N"], dtype=np.int32)
     arguments = [x, np.zeros_like(x)]
     kernel = compile_kernel(function, "sm_100a", arguments, constants)
     return Case(kernel, arguments, (1,), {1: x})
@@ -66,12 +70,14 @@ def round_trip(function, **constants):
     [("32x32b", "16x64b"), ("16x128b", "32x32b"), ("32x32b", "16x256b")],
 )
 def test_shapes_of_loads_and_stores(simulator, stored, loaded):
-    case = round_trip(blackwell_kernels.through_tensor_memory, IN=stored, OUT=loaded)
+    case = round_trip(
+        blackwell_kernels.through_tensor_memory, N=16, IN=stored, OUT=loaded
+    )
     case.check(simulator, f"tcgen05.st.*{stored}", f"tcgen05.ld.*{loaded}")
 
 
 def test_copy_of_whole_lanes(simulator):
-    case = round_trip(blackwell_kernels.copy_to_tensor_memory)
+    case = round_trip(blackwell_kernels.copy_to_tensor_memory, N=16)
     case.check(simulator, "tcgen05.cp.*128x256b")
 
 

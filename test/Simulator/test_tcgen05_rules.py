@@ -34,7 +34,8 @@ def write_product(instruction, descriptor):
       %block = call i32 @llvm.nvvm.read.ptx.sreg.ctaid.x()
       %from = getelementptr [112 x i8], ptr addrspace(1) %data, i32 %t
       %to = getelementptr [112 x i8], ptr addrspace(3) @image, i32 %t
-      call void @llvm.memcpy(ptr addrspace(3) %to, ptr addrspace(1) %from, i32 112, i1 0)
+      call void @llvm.memcpy(
+        ptr addrspace(3) %to, ptr addrspace(1) %from, i32 112, i1 0)
       call void @llvm.nvvm.fence.proxy.async.shared_cta()
       %manages = icmp ult i32 %t, 32
       br i1 %manages, label %allocate, label %allocated
@@ -191,6 +192,7 @@ def test_illegal_instruction_descriptor(simulator, kind, descriptor, message):
 
 MMA = r"call void @llvm.nvvm.tcgen05.mma.*"
 ALLOC = r"call void @llvm.nvvm.tcgen05.alloc.*"
+NARROWER = str(encode(n=8, rest=E8M0))
 STORE = f"call void @llvm.nvvm.tcgen05.st.32x32b.x1({TMEM} %p, i32 7, i1 false)"
 
 
@@ -215,7 +217,7 @@ def store_early(column):
         (r"issued:\s+call.*", store_early(263), "missing wait: tcgen05.st .* 263"),
         (MMA, r"\g<0>" "\n store i8 1, ptr addrspace(3) @image",
          "missing wait: write .* the tcgen05.mma"),
-        (MMA, lambda m: m[0] + "\n" + m[0].replace("%shape", str(encode(n=8, rest=E8M0))),
+        (MMA, lambda m: m[0] + "\n" + m[0].replace("%shape", NARROWER),
          "missing wait: .* overlaps another accumulator"),
         (r"i32 260", "i32 261", "scales of B of tcgen05.mma must start at an even"),
         (r"%lane = shl i32 %first", "%lane = shl i32 0", "may access lanes"),
@@ -236,7 +238,7 @@ def test_misuse(simulator, pattern, replacement, message):
 def test_scales_must_be_in_every_quarter(simulator):
     kernel = write_product(spell(MXF8), encode(rest=E8M0))
     kernel = kernel.mutate(
-        r"32x128b_warpx4(.*\s+.* %sa,) i64 %sa.source", r"128x128b\1 i64 %a"
+        r"32x128b_warpx4(.*\s+.* %sa,) i64 %sa.source", r"128x256b\1 i64 %a"
     )
     data = np.random.default_rng(0).integers(0, 99, BYTES + 128 * 1024, np.uint8)
     assert "must be the same in each 32 lanes" in simulator.fault(kernel, [data])

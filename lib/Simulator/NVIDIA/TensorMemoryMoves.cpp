@@ -163,8 +163,6 @@ constexpr Instruction kInstructions[] = {
   {"tcgen05.cp.32x128b_warpx4.cg1 "
    "ptx.tcgen05.cp.cta_group::1.{32x128b.warpx4,warpx4.32x128b}",
    kSm100a, copy<32, 4>},
-  {"tcgen05.cp.128x128b.cg1 ptx.tcgen05.cp.cta_group::1.128x128b",
-   kSm100a, copy<128, 4>},
   {"tcgen05.cp.128x256b.cg1 ptx.tcgen05.cp.cta_group::1.128x256b",
    kSm100a, copy<128, 8>},
 };
