@@ -3,6 +3,7 @@ quantir_add_library(QuantIRSimulator
   SOURCES
     Access.cpp
     Async.cpp
+    Block.cpp
     Device.cpp
     Fiber.cpp
     Instruction.cpp
@@ -36,6 +37,7 @@ quantir_add_library(QuantIRSimulator
     NVIDIA/TensorMemoryMMA.cpp
     NVIDIA/TensorMemoryMoves.cpp
     NVIDIA/Warpgroup.cpp
+    NVIDIA/Wgmma.cpp
   LLVM
     Analysis AsmParser BitReader Core OrcJIT ScalarOpts TargetParser
     TransformUtils native)

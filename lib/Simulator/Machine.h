@@ -155,6 +155,8 @@ private:
                   const uint8_t *written = nullptr);
   void land(const Copy &copy);
 
+  static thread_local Thread *current;
+
   Context context;
   const Site *site = nullptr;
   uint8_t *frame = nullptr;

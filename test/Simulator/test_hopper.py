@@ -214,7 +214,7 @@ def test_dropped_waits(simulator, ring):
         (
             r".*aligned.count.*\n(?=(.*\n){0,3}.*mbarrier.arrive.shared)",
             "",
-            "asynchronous write .* after the wgmma of warpgroup 1|deadlock|bulk copy",
+            "asynchronous write .* after the wgmma of warpgroup 1",
         ),
         (r"20480;", "20496;", "deadlock: .* lacks 0 of 1 arrivals and 16 bytes"),
         (r"20480;", "16384;", "missing wait: asynchronous read|gets 1 arrivals"),

@@ -253,3 +253,45 @@ def test_packing_moves_and_election(simulator):
 def test_bad_tensor_map(simulator, data_type, swizzle, sizes, strides, box, message):
     argument = TensorMap(np.zeros(4, np.int32), data_type, swizzle, sizes, strides, box)
     assert message in simulator.fault(kernel("", 1), [argument])
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_polling_leaves_a_thread_free_to_go_on(simulator, seed):
+    """It asks thrice about a phase that only its own arrival will end."""
+    ask = "mbarrier.test_wait.shared.b64 p, [$2], phase; st.global.b32 [$3 + {}], p;"
+    text = f"""
+      .reg .pred p; .reg .b64 phase;
+      mbarrier.init.shared.b64 [$2], 2;
+      mbarrier.arrive.shared.b64 phase, [$2];
+      {"".join(ask.format(offset) for offset in (0, 4, 8))}
+      {ARRIVE} {ask.format(12)}"""
+    data = [np.full(4, -1, np.int32)]
+    (result,) = simulator.launch(kernel(ptx(text), 1), data, seed=seed)
+    assert list(result) == [0, 0, 0, 1]
+
+
+def test_each_thread_has_its_own_copy_of_a_byval_parameter(simulator):
+    body = """
+      %old = load i32, ptr %word
+      %new = add i32 %old, %t
+      store i32 %new, ptr %word
+      %again = load i32, ptr %word
+      store i32 %again, ptr addrspace(1) %own"""
+    case = kernel(body, 8).mutate(r"%data\) {", "%data, ptr byval(i32) %word) {")
+    assert list(simulator.launch(case, [np.zeros(8, np.int32), 5])[0]) == [
+        *range(5, 13)
+    ]
+
+
+def test_prefetch_checks_the_tensor_map(simulator):
+    body = """
+      call void @llvm.nvvm.griddepcontrol.wait()
+      %parameter = addrspacecast ptr %map to ptr addrspace(101)
+      call void @llvm.nvvm.prefetch.tensormap.p101(ptr addrspace(101) %parameter)"""
+    parameter = 'ptr byval([128 x i8]) align 64 "nvvm.grid_constant" %map'
+    case = kernel(body, 1).mutate(r"%data\) {", f"%data, {parameter}) {{")
+    data = np.zeros(4, np.int32)
+    simulator.launch(case, [data, TensorMap(data, 0, 0, (16,), (), (16,))])
+    assert "not from cuTensorMapEncodeTiled" in simulator.fault(case, [data, 0])
+    case = case.mutate("align 64", "align 16")
+    assert "must be a multiple of 64" in simulator.fault(case, [data, 0])

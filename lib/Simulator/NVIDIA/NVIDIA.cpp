@@ -238,7 +238,7 @@ const Vendor &quantir::sim::getNVIDIA() {
                  getMatrixMoves(), getMBarrierInstructions(),
                  getBulkCopyInstructions(), getTensorMemoryInstructions(),
                  getTensorMemoryMMAs(), getTensorMemoryMoves(),
-                 getWarpgroupInstructions()},
+                 getWarpgroupInstructions(), getWgmmaInstructions()},
       .isLockstep = false,
       .expandAssembly = expandInlinePTX,
       .instrument = guardAccumulators,

@@ -27,6 +27,7 @@ InstructionTable getTensorMemoryMoves();
 InstructionTable getMBarrierInstructions();
 InstructionTable getBulkCopyInstructions();
 InstructionTable getWarpgroupInstructions();
+InstructionTable getWgmmaInstructions();
 
 /// Turns `ld`, `st`, `mov`, `setp` and `bra` into plain IR, and any other
 /// statement into a call of `ptx.OPCODE` with the sources in order. It returns
