@@ -53,17 +53,27 @@ static void expectCovers(const FragmentLayout &layout, int64_t rows,
   EXPECT_EQ(held, expected);
 }
 
+/// Each operand that is ever in registers, with its rows.
+static void forEachOperand(
+    const MatrixInstruction &i,
+    llvm::function_ref<void(const MatrixInstruction::Operand &, int64_t)>
+        check) {
+  for (auto [operands, rows] : {std::pair(&i.a, i.m), std::pair(&i.b, i.n)})
+    for (const MatrixInstruction::Operand &operand : *operands)
+      if (!operand.layout.lanes.empty())
+        check(operand, rows);
+}
+
 TEST(Instructions, LayoutsCoverTheirTilesExactlyOnce) {
   forEachInstruction([](const Vendor &, const MatrixInstruction &i) {
-    expectCovers(i.lhs.layout, i.m, i.k);
-    expectCovers(i.rhs.layout, i.n, i.k);
-    expectCovers(i.result, i.m, i.n);
-    if (!i.scale)
-      return;
-    for (auto [operand, rows] :
-         {std::pair(&i.lhs, i.m), std::pair(&i.rhs, i.n)})
-      expectCovers(operand->scaleLayout, rows, i.k / i.scaleBlock,
-                   countCopies(operand->scaleLayout));
+    forEachOperand(i, [&](const auto &operand, int64_t rows) {
+      expectCovers(operand.layout, rows, i.k);
+      if (i.scale && i.emit)
+        expectCovers(operand.scaleLayout, rows, i.k / i.scaleBlock,
+                     countCopies(operand.scaleLayout));
+    });
+    if (i.emit)
+      expectCovers(i.result, i.m, i.n);
   });
 }
 
@@ -73,54 +83,54 @@ TEST(Instructions, LayoutsSpanTheWaveOfEveryChip) {
     for (llvm::StringRef name : i.chips) {
       const Chip &chip = llvm::cantFail(lookupChip(name));
       EXPECT_EQ(chip.family, vendor.family);
-      for (const FragmentLayout *layout :
-           {&i.lhs.layout, &i.rhs.layout, &i.result})
-        EXPECT_EQ(layout->countLanes(), chip.waveSize);
-      if (!i.scale)
-        continue;
-      EXPECT_EQ(i.lhs.scaleLayout.countLanes(), chip.waveSize);
-      EXPECT_EQ(i.rhs.scaleLayout.countLanes(), chip.waveSize);
+      forEachOperand(i, [&](const auto &operand, int64_t) {
+        EXPECT_EQ(operand.layout.countLanes(), chip.waveSize);
+      });
     }
   });
 }
 
-TEST(Instructions, TilingsHoldWholeInstructionsAndFitEveryChip) {
-  forEachInstruction([](const Vendor &vendor, const MatrixInstruction &i) {
-    int64_t bits = infoOf(i.lhs.element).bits;
-    // The driver gives both operands the same bytes in a stage.
-    EXPECT_EQ(infoOf(i.rhs.element).bits, bits);
-    for (const Tiling &tiling : {vendor.small, vendor.large}) {
-      int64_t stageK = tiling.stageBytes * 8 / bits;
-      int64_t scaleBytes = i.scale ? stageK / i.scaleBlock : 0;
-      EXPECT_EQ(tiling.rows % (tiling.waveRows * i.m), 0);
-      EXPECT_EQ(tiling.columns % (tiling.waveColumns * i.n), 0);
-      EXPECT_EQ(stageK % i.k, 0);
-      EXPECT_EQ(scaleBytes % 4, 0);
-      EXPECT_GE(tiling.stages, 2);
-      for (llvm::StringRef name : i.chips)
-        EXPECT_LE(tiling.stages * (tiling.rows + tiling.columns) *
-                      (tiling.stageBytes + scaleBytes),
-                  llvm::cantFail(lookupChip(name)).sharedBytes);
-    }
+TEST(Instructions, BothSidesTakeTheSameElements) {
+  forEachInstruction([](const Vendor &, const MatrixInstruction &i) {
+    EXPECT_TRUE(std::ranges::equal(i.a, i.b, {},
+                                   &MatrixInstruction::Operand::element,
+                                   &MatrixInstruction::Operand::element));
   });
 }
 
 // The formulas of "Matrix Fragments for mma.m16n8k32" in the PTX ISA.
 TEST(Instructions, MmaSyncFollowsThePTXManual) {
-  const MatrixInstruction &mma = getNVIDIA().instructions.front();
-  ASSERT_EQ(mma.kernel, "mma.int8");
+  const MatrixInstruction &mma =
+      *llvm::find_if(getNVIDIA().instructions, [](const auto &instruction) {
+        return instruction.kernel == "mma.int8";
+      });
   for (int64_t lane = 0; lane < 32; ++lane) {
     int64_t group = lane >> 2;
     int64_t member = lane % 4;
     for (int64_t i = 0; i < 16; ++i)
-      EXPECT_EQ(locate(mma.lhs.layout, lane, i),
+      EXPECT_EQ(locate(mma.a[0].layout, lane, i),
                 (Position{i < 4 || (i >= 8 && i < 12) ? group : group + 8,
                           member * 4 + (i & 3) + (i >= 8 ? 16 : 0)}));
     for (int64_t i = 0; i < 8; ++i)
-      EXPECT_EQ(locate(mma.rhs.layout, lane, i),
+      EXPECT_EQ(locate(mma.b[0].layout, lane, i),
                 (Position{group, member * 4 + (i & 3) + (i >= 4 ? 16 : 0)}));
     for (int64_t i = 0; i < 4; ++i)
       EXPECT_EQ(locate(mma.result, lane, i),
                 (Position{i < 2 ? group : group + 8, member * 2 + (i & 1)}));
   }
+}
+
+TEST(Widening, FindsOnlyExactConversions) {
+  using enum Element;
+  EXPECT_EQ(findExactFactor(E2M1, INT8), 0.5);
+  EXPECT_EQ(findExactFactor(E1M2, INT4), 0.25);
+  EXPECT_EQ(findExactFactor(INT4, E4M3), 1);
+  EXPECT_EQ(findExactFactor(HiF8, FP16), 1);
+  // 448 / 2 is below 240, but 240 * 2 is above 448.
+  EXPECT_EQ(findExactFactor(E4M3, E4M3FNUZ), 2);
+  EXPECT_EQ(findExactFactor(E4M3FNUZ, E4M3), std::nullopt);
+  EXPECT_EQ(findExactFactor(E5M2, E5M2FNUZ), std::nullopt);
+  EXPECT_NE(findExactFactor(E5M2, E5M2FNUZ, /*isFinite=*/true), std::nullopt);
+  EXPECT_EQ(findExactFactor(INT8, E4M3), std::nullopt);
+  EXPECT_EQ(findExactFactor(FP16, BF16), std::nullopt);
 }

@@ -1,0 +1,35 @@
+"""Seeded random formats and shapes on every chip, judged by --check.
+
+QUANTIR_TEST_SEED draws other cases.
+"""
+
+import random
+
+import pytest
+
+from Targets.CPU.programs import ELEMENTS, Program, random_format, tensor
+from Targets.GPU.test_gpu_presets import CHIPS, SEED
+
+FLOATS = ["f32", "bf16", "f16"]
+
+
+@pytest.mark.parametrize("chip", CHIPS)
+def test_random_products(run, tmp_path, chip):
+    rng = random.Random(f"{SEED} {chip}")
+    program = Program()
+    for rhs in rng.sample(ELEMENTS, 6):
+        # Equal elements reach the narrow instructions more often.
+        lhs = rng.choice([rhs, rng.choice(ELEMENTS)])
+        rows = rng.choice([[1], [9], [33], [70], [2, 5], [3, 23]])
+        n = rng.choice([1, 17, 64, 130])
+        k = rng.choice([7, 32, 33, 130, 256, 577, 1100])
+        extras = {"bias": tensor([n], rng.choice(FLOATS)), "alpha": "tensor<f32>"}
+        program.scaled_mm(
+            *(random_format(rng, lhs), random_format(rng, rhs)),
+            *(rows, n, k, rng.choice(FLOATS), len(rows) == 2 and rng.random() < 0.5),
+            **dict(rng.sample(sorted(extras.items()), rng.randrange(3))),
+        )
+    path = tmp_path / "program.mlir"
+    path.write_text(str(program))
+    flags = [f"--target={chip}", f"--schedule={rng.randrange(100)}"]
+    assert "check passed" in run("quant-run", path, *flags, "--simulate", "--check").stdout
