@@ -27,8 +27,8 @@ public:
 
   void arrive(const Clock &clock, uint32_t count = 1);
   void expectArrival();
-  void expectBytes(uint32_t bytes);
-  void completeBytes(const Clock &clock, uint32_t bytes);
+  void expectBytes(uint32_t count);
+  void completeBytes(const Clock &clock, uint32_t count);
 
   /// Whether the phase of this parity is over. A thread that asks again sleeps.
   bool test(Thread &thread, bool parity);
