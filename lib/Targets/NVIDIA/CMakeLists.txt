@@ -1,7 +1,14 @@
 quantir_add_library(QuantIRNVIDIA
   SOURCES
+    Async.cpp
     MmaSync.cpp
     NVIDIA.cpp
+    TileStore.cpp
+    TmaRing.cpp
+    WarpLoop.cpp
+    WarpgroupProduct.cpp
+    Wgmma.cpp
+    WgmmaLoop.cpp
     Widenings.cpp
   LINK QuantIRGPU
-  MLIR MLIRLLVMDialect)
+  MLIR MLIRLLVMDialect MLIRSCFDialect)

@@ -69,6 +69,21 @@ static constexpr MainLoop kCopyLoop = {
       launchCopyRing(launcher, name, plan, &kCopy);
     }};
 
+/// Other chips with TMA have better instructions than mma.sync.
+static const MainLoop &getLoop(const Chip &chip) {
+  return chip.name == "sm_120a" ? kWarpLoop : kCopyLoop;
+}
+
+static constexpr MainLoop kLoop = {
+    .chooseTilings =
+        [](const Method &method, const Chip &chip) {
+          return getLoop(chip).chooseTilings(method, chip);
+        },
+    .launch =
+        [](Launcher &launcher, StringRef name, const Plan &plan) {
+          getLoop(launcher.getChip()).launch(launcher, name, plan);
+        }};
+
 //===----------------------------------------------------------------------===//
 // The instructions
 //===----------------------------------------------------------------------===//
@@ -150,7 +165,7 @@ static MatrixInstruction makeInstruction(const Row &row) {
       .mnemonic = row.mnemonic,
       .chips = row.chips,
       .priority = row.priority,
-      .loop = &kCopyLoop,
+      .loop = &kLoop,
       .m = 16,
       .n = 8,
       .k = 256 / bits,

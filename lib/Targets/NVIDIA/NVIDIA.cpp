@@ -72,6 +72,7 @@ static SmallVector<MatrixInstruction, 0> makeInstructions() {
   SmallVector<MatrixInstruction, 0> instructions;
   for (auto make : {
            nvidia::makeMmaSyncInstructions,
+           nvidia::makeWgmmaInstructions,
        })
     instructions.append(make());
   return instructions;

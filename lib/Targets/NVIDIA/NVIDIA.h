@@ -24,7 +24,12 @@ Exprs readMatrices(Emitter &e, const FragmentRead &read);
 FragmentLayout makeLayoutOfA(int64_t bits);
 FragmentLayout makeLayoutOfResult();
 
+/// Rings that TMA fills, around mma.sync and around wgmma.
+extern const MainLoop kWarpLoop;
+extern const MainLoop kWgmmaLoop;
+
 llvm::SmallVector<MatrixInstruction, 0> makeMmaSyncInstructions();
+llvm::SmallVector<MatrixInstruction, 0> makeWgmmaInstructions();
 llvm::SmallVector<Widening, 0> makeWidenings();
 
 } // namespace quantir::device::nvidia

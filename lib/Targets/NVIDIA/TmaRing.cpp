@@ -1,0 +1,191 @@
+//===- TmaRing.cpp - Stages that TMA fills --------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "TmaRing.h"
+
+using namespace mlir;
+
+namespace quantir::device::nvidia {
+
+Tiling fitRing(const Method &method, const Chip &chip, Tiling tiling,
+               int64_t rowBytes, int64_t maxStages, int64_t reserved) {
+  return fitStages(method, chip, tiling, rowBytes, maxStages,
+                   reserved + BarrierRing::countBytes(maxStages));
+}
+
+Expr countPersistentGroups(Launcher &launcher, const Plan &plan) {
+  return min(plan.schedule.getCount(),
+             launcher.countProcessors() * plan.tiling.residents);
+}
+
+//===----------------------------------------------------------------------===//
+// On the host
+//===----------------------------------------------------------------------===//
+
+/// The bytes of a row that a stage takes from global memory.
+static int64_t countStoredBytes(const Plan &plan, const Side &side) {
+  return plan.tiling.stageK * infoOf(side.staging.stored).bits / 8;
+}
+
+/// A plane is a tensor of tiles, so that those past the end of a band are zero.
+static Expr encodePlane(Launcher &launcher, const Product &product,
+                        const StagedPlane &staged, Expr base, Expr rows) {
+  if (!staged)
+    return {};
+  Expr tileBytes = launcher.getEmitter().i64(staged.plane->getTileBytes());
+  Expr across = staged.plane->countTilesAcross(product.k);
+  return launcher.encode(
+      {.unit = TileMap::Unit::Words,
+       .base = base,
+       .sizes = {tileBytes / 4, across,
+                 product.batches * staged.plane->countBands(rows)},
+       .strides = {tileBytes, tileBytes * across},
+       .box = {staged.tileBytes / 4, staged.tilesAcross, staged.bands}});
+}
+
+static TmaRing::Maps encodeOperand(Launcher &launcher, const Plan &plan,
+                                   const Side &side, const StagedRows &rows,
+                                   const StageLayout::Operand &operand) {
+  const Product &product = plan.product;
+  int64_t spread = operand.rowBytes / countStoredBytes(plan, side);
+  int64_t width = std::min<int64_t>(operand.rowBytes, 128);
+  Expr values = launcher.encode(
+      {.unit = spread > 1 ? TileMap::Unit::PaddedNibbles : TileMap::Unit::Bytes,
+       .base = rows.values,
+       .sizes = {rows.rowBytes * spread, rows.rows, product.batches},
+       .strides = {rows.rowBytes, rows.rowBytes * rows.rows},
+       .box = {width, operand.rows, 1},
+       .swizzleBytes = width > 16 ? width : 0});
+  return {
+      values,
+      encodePlane(launcher, product, operand.scales, rows.scales, rows.rows),
+      encodePlane(launcher, product, operand.zeroPoints, rows.zeroPoints,
+                  rows.rows)};
+}
+
+TmaRing::Source::Source(Launcher &launcher, const Plan &plan,
+                        const StageLayout &layout)
+    : plan(plan), layout(layout),
+      lhs(encodeOperand(launcher, plan, plan.method.lhs, plan.product.lhs,
+                        layout.lhs)),
+      rhs(encodeOperand(launcher, plan, plan.method.rhs, plan.product.rhs,
+                        layout.rhs)) {}
+
+//===----------------------------------------------------------------------===//
+// On the device
+//===----------------------------------------------------------------------===//
+
+TmaRing::TmaRing(Workgroup &group, const Source &source, int64_t releases)
+    : group(group), source(source),
+      stages(group.allocate(source.plan.tiling.stages * source.layout.bytes,
+                            kSwizzlePeriod)) {
+  BarrierRing::operator=({group, source.plan.tiling.stages, 1, releases});
+  group.e.when(eq(group.thread, kWarp), [&] {
+    for (const Maps &maps : {source.lhs, source.rhs})
+      for (Expr map : {maps.values, maps.scales, maps.zeroPoints})
+        if (map)
+          prefetchMap(group.e, map);
+  });
+}
+
+Expr TmaRing::getStage(Expr cursor) const {
+  return stages + getSlot(cursor) * source.layout.bytes;
+}
+
+void TmaRing::release(Expr cursor, Expr condition) const {
+  syncWarp(group.e);
+  // A single branch becomes a predicate. Nested ones make ptxas lose track of
+  // the wgmmas in flight.
+  Expr isFirst = eq(group.thread % kWarp, 0);
+  group.e.when(condition ? isFirst & condition : isFirst,
+               [&] { getEmpty(cursor).arrive(); });
+}
+
+void TmaRing::fill(const Work &work, Expr step, Expr cursor) const {
+  const Plan &plan = source.plan;
+  Barrier full = getFull(cursor);
+  Expr stage = getStage(cursor);
+
+  // A copy counts all of its box, in bounds or not, but no padding of nibbles.
+  auto countBytes = [&](const Side &side, const StageLayout::Operand &operand) {
+    return operand.rows * countStoredBytes(plan, side) +
+           operand.scales.getBytes() + operand.zeroPoints.getBytes();
+  };
+  full.arriveExpecting(countBytes(plan.method.lhs, source.layout.lhs) +
+                       countBytes(plan.method.rhs, source.layout.rhs));
+
+  auto load = [&](const StageLayout::Operand &operand, const Maps &maps,
+                  Expr rows, Expr first) {
+    int64_t width = source.layout.getValues(operand, stage).getPanelWidth();
+    for (int64_t byte = 0; byte < operand.rowBytes; byte += width)
+      loadBox(full, stage + (operand.offset + byte * operand.rows), maps.values,
+              {step * operand.rowBytes + byte, first, work.batch});
+
+    for (auto [staged, map] : {std::pair(operand.scales, maps.scales),
+                               {operand.zeroPoints, maps.zeroPoints}}) {
+      if (!staged)
+        continue;
+      const Plane &plane = *staged.plane;
+      loadBox(full, stage + staged.offset, map,
+              {staged.getFirstByte(first) / 4,
+               step * plan.tiling.stageK / plane.getTileK(),
+               work.batch * plane.countBands(rows) +
+                   first / plane.layout.countRows()});
+    }
+  };
+  load(source.layout.rhs, source.rhs, plan.product.rhs.rows, work.column);
+  load(source.layout.lhs, source.lhs, plan.product.lhs.rows, work.row);
+}
+
+Exprs TmaRing::forEachStep(const Work &work, ArrayRef<Expr> values,
+                           Step body) const {
+  return group.e.loop(work.firstStep.zext(32), work.endStep.zext(32), 1, values,
+                      [&](Expr step, ArrayRef<Expr> carried) {
+                        Expr cursor = carried.back();
+                        Exprs next = body(step, cursor, carried.drop_back());
+                        next.push_back(advance(cursor));
+                        return next;
+                      });
+}
+
+void TmaRing::produce(Expr workgroups) const {
+  source.plan.schedule.forEach(
+      group, workgroups, {group.e.i32(0)},
+      [&](const Work &work, ArrayRef<Expr> first) {
+        return forEachStep(work, first,
+                           [&](Expr step, Expr cursor, ArrayRef<Expr>) {
+                             awaitEmpty(cursor);
+                             fill(work, step, cursor);
+                             return Exprs();
+                           });
+      });
+}
+
+void TmaRing::run(Expr workgroups, Expr warp,
+                  function_ref<Expr(const Work &, Expr)> consume) const {
+  constexpr int64_t kConsumerRegisters = 232;
+  constexpr int64_t kProducerRegisters = 40;
+  Emitter &e = group.e;
+  group.barrier();
+  group.awaitInputs();
+  e.when(
+      warp < kConsumerWarps,
+      [&] {
+        growRegisters(e, kConsumerRegisters);
+        source.plan.schedule.forEach(
+            group, workgroups, {e.i32(0)},
+            [&](const Work &work, ArrayRef<Expr> cursor) -> Exprs {
+              return {consume(work, cursor[0])};
+            });
+      },
+      [&] {
+        shrinkRegisters(e, kProducerRegisters);
+        e.when(eq(warp, kConsumerWarps),
+               [&] { inOneLane(e, [&] { produce(workgroups); }); });
+      });
+}
+
+} // namespace quantir::device::nvidia

@@ -1,0 +1,52 @@
+//===- WarpLoop.cpp - The main loop of sm_120a ----------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "NVIDIA.h"
+#include "TmaRing.h"
+
+using namespace mlir;
+
+namespace quantir::device::nvidia {
+
+static SmallVector<Tiling> chooseTilings(const Method &method,
+                                         const Chip &chip) {
+  const Tiling shapes[] = {
+      {.maxRows = 16, .rows = 16, .columns = 128, .isSwapped = true},
+      {.maxRows = 64, .rows = 64, .columns = 128, .isSwapped = true},
+      {.rows = 128, .columns = 128, .waveRows = 2}};
+  return llvm::map_to_vector(shapes, [&](Tiling tiling) {
+    tiling.waveColumns = kConsumerWarps / tiling.waveRows;
+    return fitRing(method, chip, tiling, 128, 6);
+  });
+}
+
+static void launch(Launcher &launcher, StringRef name, const Plan &plan) {
+  TmaRing::Source source(launcher, plan, {plan.method, plan.tiling});
+  Expr workgroups = countPersistentGroups(launcher, plan);
+  auto body = [&](Workgroup &group) {
+    TmaRing ring(group, source, kConsumerWarps);
+    ring.run(workgroups, getWarp(group), [&](const Work &work, Expr first) {
+      WaveProduct product(group.e, plan, work, group.thread);
+      Exprs carried = product.start();
+      carried.push_back(first);
+      carried = ring.forEachStep(
+          work, carried, [&](Expr, Expr cursor, ArrayRef<Expr> totals) {
+            ring.awaitFull(cursor);
+            Exprs next = product.multiply(ring.getStage(cursor), totals);
+            ring.release(cursor);
+            return next;
+          });
+      Expr cursor = carried.pop_back_val();
+      emitEpilogue(group.e, plan, work, product.finish(carried));
+      return cursor;
+    });
+  };
+  launcher.launch(name, workgroups, kRingThreads, body, plan.tiling.residents);
+}
+
+const MainLoop kWarpLoop = {.chooseTilings = chooseTilings, .launch = launch};
+
+} // namespace quantir::device::nvidia
