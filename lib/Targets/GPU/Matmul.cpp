@@ -41,8 +41,9 @@ static Expr countSplits(const Method &method, const Tiling &tiling,
                         const Chip &chip, const Sizes &sizes) {
   Expr splits = min(sizes.k, 1);
   if (tiling.maxRows != 0) {
-    Expr tiles = sizes.batches * ceilDiv(sizes.n, tiling.columns) *
-                 llvm::divideCeilSigned(tiling.maxRows, tiling.rows);
+    Expr tiles = sizes.batches * ceilDiv(sizes.n, tiling.columns);
+    if (tiling.maxRows > tiling.rows)
+      tiles = tiles * ceilDiv(sizes.m, tiling.rows);
     Expr wanted = chip.processors * tiling.residents / max(tiles, 1);
     Expr possible = sizes.k / std::max(kLeastSplitK, tiling.stageK);
     splits = max(splits, min(min(wanted, possible), kMaxSplits));
@@ -162,8 +163,10 @@ Values device::generateMatmul(KernelBuilder &builder, ScaledMMOp op,
     })};
   // Room for every tiling, so that a workspace also serves a smaller M.
   Expr partialRows = host.i64(0);
+  Sizes mostSplit = sizes;
+  mostSplit.m = host.i64(1);
   for (const Tiling &tiling : tilings) {
-    Expr splits = countSplits(method, tiling, builder.getChip(), sizes);
+    Expr splits = countSplits(method, tiling, builder.getChip(), mostSplit);
     Expr rows = tiling.maxRows ? min(sizes.m, tiling.maxRows) : sizes.m;
     partialRows =
         max(partialRows, select(splits > 1, splits, host.i64(0)) * rows);
