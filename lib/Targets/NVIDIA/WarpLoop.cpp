@@ -13,10 +13,12 @@ namespace quantir::device::nvidia {
 
 static SmallVector<Tiling> chooseTilings(const Method &method,
                                          const Chip &chip) {
+  // The scales of short runs take registers from the totals.
+  int64_t waveRows = method.run != 0 && method.run < 64 ? 1 : 2;
   const Tiling shapes[] = {
       {.maxRows = 16, .rows = 16, .columns = 128, .isSwapped = true},
       {.maxRows = 64, .rows = 64, .columns = 128, .isSwapped = true},
-      {.rows = 128, .columns = 128, .waveRows = 2}};
+      {.rows = 64 * waveRows, .columns = 128, .waveRows = waveRows}};
   return llvm::map_to_vector(shapes, [&](Tiling tiling) {
     tiling.waveColumns = kConsumerWarps / tiling.waveRows;
     return fitRing(method, chip, tiling, 128, 6);
