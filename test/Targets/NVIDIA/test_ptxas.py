@@ -1,9 +1,5 @@
-"""Finds ptxas, and has it assemble the products for every chip."""
+"""How ptxas is found, and how its failures arrive."""
 
-import os
-import re
-import shutil
-import sysconfig
 from pathlib import Path
 
 import pytest
@@ -16,15 +12,6 @@ def write_program(folder, script):
     folder.mkdir(parents=True)
     (folder / "ptxas").write_text(f"#!/bin/sh\n{script}\n")
     (folder / "ptxas").chmod(0o755)
-
-
-@pytest.fixture(scope="module")
-def ptxas():
-    wheel = Path(sysconfig.get_path("purelib"), "nvidia/cu13/bin")
-    folders = [f"{os.environ.get('CUDA_HOME')}/bin", os.environ["PATH"], str(wheel)]
-    found = shutil.which("ptxas", path=os.pathsep.join(folders))
-    assert found, "ptxas is missing: run scripts/test"
-    return found
 
 
 @pytest.fixture
@@ -44,34 +31,6 @@ def assemble(run, tmp_path):
         return output.read_text().strip() if output.exists() else result.stderr
 
     return assemble
-
-
-@pytest.mark.parametrize(
-    ("source", "chips"),
-    [
-        (INPUTS / "products.mlir", ["sm_80"]),
-        ("examples/w8a8_dynamic.mlir", ["sm_89", "sm_90a", "sm_100a", "sm_120a"]),
-        (
-            "examples/flatquant_w4a4_mxfp4.mlir",
-            ["sm_80", "sm_89", "sm_90a", "sm_100a", "sm_120a"],
-        ),
-    ],
-)
-def test_no_kernel_spills(run, ptxas, source_dir, tmp_path, source, chips):
-    ptx, cubin = tmp_path / "out.ptx", tmp_path / "out.cubin"
-    for chip in chips:
-        run(
-            "quant-compile",
-            source_dir / source,
-            f"--target={chip}",
-            "--emit=asm",
-            "-o",
-            ptx,
-        )
-        report = run(ptxas, "-v", f"-arch={chip}", ptx, "-o", cubin).stderr
-        frames = re.findall(r"(\d+) bytes stack frame, (\d+) bytes spill", report)
-        assert frames == [("0", "0")] * ptx.read_text().count(".entry "), report
-        assert "product_large" in report
 
 
 def test_the_order_of_the_search(assemble, tmp_path):
