@@ -106,8 +106,11 @@ LogicalResult quantir::lowerToPrimitives(ModuleOp module,
                      llvm::toString(std::move(error)));
   if (failed(lowerTosa(module)))
     return failure();
+  // Left to linalg, a GPU's product would take a thread for each result.
+  bool halves = llvm::cantFail(lookupChip(options.lower.target)).isGPU();
   if (failed(runPasses(module, [&](OpPassManager &passes) {
-        passes.addPass(createApplyRecipePass({options.recipe, options.ignore}));
+        passes.addPass(
+            createApplyRecipePass({options.recipe, options.ignore, halves}));
       })))
     return failure();
   if (failed(normalizeEntries(module)) ||

@@ -49,10 +49,12 @@ public:
       : module(module), recipe(recipe), ignored(ignored), declarations(module),
         weights(module, symbolTables) {}
 
-  LogicalResult run();
+  LogicalResult run(bool takesHalves);
 
 private:
   LogicalResult rewrite(func::FuncOp function);
+  LogicalResult rewriteHalves(func::FuncOp function);
+  LogicalResult replace(func::FuncOp function, LinalgOp op, Attribute request);
   std::string findReasonToSkip(func::FuncOp function, LinalgOp op) const;
 
   ModuleOp module;
@@ -157,6 +159,22 @@ std::string ModuleRewriter::findReasonToSkip(func::FuncOp function,
   return {};
 }
 
+LogicalResult ModuleRewriter::replace(func::FuncOp function, LinalgOp op,
+                                      Attribute request) {
+  RecipeOp declaration = declarations.declare(request, op.getLoc());
+  if (!declaration)
+    return failure();
+  bool isOnLeft = weights.contains(function, op->getOperand(0)) &&
+                  !weights.contains(function, op->getOperand(1));
+  FailureOr<Value> replacement =
+      emitLayer(op, isOnLeft ? 0 : 1, declaration, arguments);
+  if (failed(replacement))
+    return failure();
+  weights.replace(function, op->getResult(0), *replacement);
+  op->getResult(0).replaceAllUsesWith(*replacement);
+  return success();
+}
+
 LogicalResult ModuleRewriter::rewrite(func::FuncOp function) {
   SmallVector<LinalgOp> products;
   function.walk([&](LinalgOp op) {
@@ -172,25 +190,39 @@ LogicalResult ModuleRewriter::rewrite(func::FuncOp function) {
       continue;
     }
     Attribute own = op->getAttr(kRecipeAttrName);
-    RecipeOp declaration =
-        declarations.declare(own ? own : recipe, op.getLoc());
-    if (!declaration)
+    if (failed(replace(function, op, own ? own : recipe)))
       return failure();
-    bool isOnLeft = weights.contains(function, op->getOperand(0)) &&
-                    !weights.contains(function, op->getOperand(1));
-    FailureOr<Value> replacement =
-        emitLayer(op, isOnLeft ? 0 : 1, declaration, arguments);
-    if (failed(replacement))
-      return failure();
-    weights.replace(function, op->getResult(0), *replacement);
-    op->getResult(0).replaceAllUsesWith(*replacement);
     replaced.push_back(op);
   }
   eraseWithOperands(replaced);
   return success();
 }
 
-LogicalResult ModuleRewriter::run() {
+LogicalResult ModuleRewriter::rewriteHalves(func::FuncOp function) {
+  auto getInputType = [](Operation *op, unsigned index) {
+    return getElementTypeOrSelf(op->getOperand(index));
+  };
+  SmallVector<Operation *> products;
+  function.walk([&](LinalgOp op) {
+    if (isContraction(op) && findObstacle(op).empty() &&
+        op->getParentWithTrait<OpTrait::IsIsolatedFromAbove>() == function &&
+        getInputType(op, 0) == getInputType(op, 1) &&
+        isa<BFloat16Type, Float16Type>(getInputType(op, 0)))
+      products.push_back(op);
+  });
+  for (Operation *op : products) {
+    StringRef name = getInputType(op, 0).isBF16()
+                         ? "dynamic_pertensor_BF16_BF16_BF16"
+                         : "dynamic_pertensor_FP16_FP16_FP16";
+    if (failed(replace(function, cast<LinalgOp>(op),
+                       StringAttr::get(op->getContext(), name))))
+      return failure();
+  }
+  eraseWithOperands(products);
+  return success();
+}
+
+LogicalResult ModuleRewriter::run(bool takesHalves) {
   if (recipe && !declarations.resolve(recipe, module.getLoc()))
     return failure();
   auto functions = module.getOps<func::FuncOp>();
@@ -202,6 +234,10 @@ LogicalResult ModuleRewriter::run() {
       for (BlockArgument argument : function.getArguments())
         if (weights.servesOnlyAsWeight(argument))
           arguments.markAsWeight(argument);
+  // Only now, so that these products make no argument a weight.
+  for (func::FuncOp function : functions)
+    if (takesHalves && failed(rewriteHalves(function)))
+      return failure();
   return arguments.finish(module);
 }
 
@@ -225,7 +261,7 @@ struct ApplyRecipePass : quantir::impl::ApplyRecipePassBase<ApplyRecipePass> {
     StringAttr name =
         recipe.empty() ? StringAttr() : StringAttr::get(&getContext(), recipe);
     WalkResult walk = root.walk([&](ModuleOp module) -> WalkResult {
-      return ModuleRewriter(module, name, ignored).run();
+      return ModuleRewriter(module, name, ignored).run(halves);
     });
     return failure(walk.wasInterrupted());
   }

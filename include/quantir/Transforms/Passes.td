@@ -51,6 +51,9 @@ def ApplyRecipePass : Pass<"quant-apply-recipe", "::mlir::ModuleOp"> {
            "A recipe's name, or the symbol of a `quant.recipe`">,
     ListOption<"ignore", "ignore", "std::string",
                "Patterns of function or location names to leave alone">,
+    Option<"halves", "halves", "bool", "false",
+           "Also make unquantized layers of the other products of two bf16 or "
+           "two f16 tensors, so that they get a kernel">,
   ];
   let dependentDialects = ["::mlir::arith::ArithDialect",
                            "::mlir::linalg::LinalgDialect",

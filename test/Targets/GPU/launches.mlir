@@ -1,13 +1,13 @@
 // RUN: quant-opt %s --split-input-file --quant-lower=target=sm_80 | FileCheck %s
 
-// Static sizes leave one device function and one launch. Three rows and three
-// columns of tiles; four stages of 256 rows of 64 bytes.
+// Static sizes leave one device function and one launch. Three rows and two
+// columns of tiles; four stages of 384 rows of 64 bytes.
 
 // CHECK:      module attributes {gpu.container_module}
 // CHECK:      func.func private @quantir_nvidia_mma_int8_product(
 // CHECK-NOT:    scf.
-// CHECK:        gpu.launch_func @device::@[[LARGE:.*_large]] blocks in (%c9, %c1, %c1)
-// CHECK-SAME:     threads in (%c256, %c1, %c1) dynamic_shared_memory_size %c65536_i32
+// CHECK:        gpu.launch_func @device::@[[LARGE:.*_large]] blocks in (%c6, %c1, %c1)
+// CHECK-SAME:     threads in (%c256, %c1, %c1) dynamic_shared_memory_size %c98304_i32
 // CHECK:      gpu.module @device [#nvvm.target<chip = "sm_80", features = "+ptx88">]
 // CHECK:        gpu.func @[[LARGE]]({{(%[a-z0-9]+: !llvm.ptr(, )?)+}}) kernel
 // CHECK-NOT:    gpu.func
@@ -21,19 +21,19 @@ func.func @static(%a: tensor<300x64xi8>, %b: tensor<384x64xi8>, %s: tensor<f32>)
 
 // -----
 
-// The host picks by K, then by M. The loop around a launch skips an empty grid
-// and keeps a large one to 2^31 threads at a time.
+// A dynamic K is padded first. The host picks a tiling by M, and adds the splits
+// of K if there are any. The loop around a launch keeps a grid to 2^31 threads.
 
+// CHECK:      func.func private @quantir_nvidia_mma_int8_lhs_values(
 // CHECK:      func.func private @quantir_nvidia_mma_int8_product(
-// CHECK:        scf.if
-// CHECK:          scf.if
 // CHECK:            scf.for {{.*}} step %c16777216_i64
-// CHECK:              gpu.launch_func @device::@{{.*}}_small {{.*}} threads in (%c128,
+// CHECK:              gpu.launch_func @device::@{{.*}}_small16 {{.*}} threads in (%c128,
+// CHECK:              gpu.launch_func @device::@{{.*}}_small16_reduce
+// CHECK:          } else {
+// CHECK:              gpu.launch_func @device::@{{.*}}_small64 {{.*}} threads in (%c128,
 // CHECK:          } else {
 // CHECK:            scf.for {{.*}} step %c8388608_i64
 // CHECK:              gpu.launch_func @device::@{{.*}}_large {{.*}} threads in (%c256,
-// CHECK:        } else {
-// CHECK:          gpu.launch_func @device::@{{.*}}_general
 func.func @dynamic(%a: tensor<?x?xi8>, %b: tensor<?x?xi8>, %s: tensor<f32>)
     -> tensor<?x?xf32> {
   %y = quant.scaled_mm %a as <int8, scale = f32>, %b as <int8, scale = f32>

@@ -4,10 +4,13 @@ Scales are powers of two that vary by row and by block, so that every sum is
 exact and a misplaced scale shows.
 """
 
+import re
+
 import ml_dtypes
 import numpy as np
 import pytest
 
+from Targets.GPU.presets import layers
 from Targets.GPU.shapes import tensor
 
 INT8 = "<int8, scale = f32, block = [1, all]>"
@@ -197,3 +200,10 @@ def test_flatquant_layer(simulate, rng, left, right, element):
         return %y : {y}
       }}"""
     assert simulate(source, [*inputs, weight, scales], results=1)[0].all()
+
+
+@pytest.mark.parametrize("element", ["bf16", "f16"])
+def test_an_unquantized_layer_runs_on_the_matrix_unit(run, chip, element):
+    flags = [f"--target={chip}", "--simulate", "--check"]
+    report = run("quant-run", "-", *flags, input=layers([(3, 40, 1030)], element))
+    assert re.search(rf"kernel \w+\.\w+\.{element}: ok", report.stdout)
