@@ -1,6 +1,6 @@
 quantir_add_tool(quantir-simulator-driver
   SOURCES Driver.cpp
-  LINK QuantIRSimulator)
+  LINK QuantIRAscendSimulator QuantIRSimulator)
 
 quantir_add_unittest(QuantIRSimulatorTests
   SOURCES DeviceTest.cpp

@@ -8,7 +8,7 @@
 // written back after the launch. `FILE;TYPE;SWIZZLE;SIZES;STRIDES;BOX` passes a
 // tensor map of the file in place of its address.
 
-#include "quantir/Simulator/Device.h"
+#include "quantir/Simulator/Ascend.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/InitLLVM.h"
@@ -19,7 +19,7 @@ using namespace llvm;
 using namespace quantir::sim;
 
 static cl::opt<std::string> input(cl::Positional, cl::Required,
-                                  cl::desc("<LLVM IR>"));
+                                  cl::desc("<LLVM IR or AscendNPU-IR>"));
 static cl::list<std::string> arguments(cl::Positional,
                                        cl::desc("<integer or file>..."));
 static cl::opt<std::string> chip("chip", cl::Required);
@@ -92,7 +92,9 @@ static Error writeBack(const Argument &argument) {
 
 static Error run() {
   std::unique_ptr<Device> device;
-  if (Error error = Device::create(chip, seed).moveInto(device))
+  if (Error error = StringRef(chip).starts_with("ascend")
+                        ? AscendDevice::create(chip, seed).moveInto(device)
+                        : Device::create(chip, seed).moveInto(device))
     return error;
   auto ir = readFile(input);
   if (!ir)
@@ -107,6 +109,9 @@ static Error run() {
       return error;
     pointers.push_back(value.value.data());
   }
+  // It lets a device see that an argument is missing.
+  if (!pointers.empty())
+    pointers.push_back(nullptr);
   Launch launch{.dynamicSharedBytes = shared, .arguments = pointers.data()};
   copy(ArrayRef<unsigned>(grid).take_front(3), launch.grid.begin());
   copy(ArrayRef<unsigned>(block).take_front(3), launch.block.begin());

@@ -17,12 +17,15 @@ def test_simulator_shares_no_code_with_what_it_checks(source_dir):
     files += (source_dir / "include/quantir/Simulator").iterdir()
     assert len(files) > 10
     for file in files:
+        allowed = "llvm|quantir/Simulator" + "|mlir" * (file.parent.name == "Ascend")
         for name in re.findall(r'#\s*include\s*["<](.*)[">]', file.read_text()):
             local = (file.parent / name).resolve()
-            assert re.fullmatch(r"(llvm|quantir/Simulator)/[\w/]+\.h|\w+", name) or (
+            assert re.fullmatch(rf"({allowed})/[\w/]+\.h|\w+", name) or (
                 local.is_file() and local.is_relative_to(root)
             ), f"{file} includes {name}"
     assert not re.search(r"\b(LINK|MLIR)\b", (root / "CMakeLists.txt").read_text())
+    ascend = (root / "Ascend/CMakeLists.txt").read_text()
+    assert all(name.endswith("Simulator") for name in re.findall(r"QuantIR\w+", ascend))
 
 
 @pytest.mark.parametrize("chip", CHIPS)

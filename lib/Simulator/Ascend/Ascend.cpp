@@ -1,0 +1,214 @@
+//===- Ascend.cpp - An Ascend chip, simulated on the host -----------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "../Memory.h"
+#include "Core.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/DialectImplementation.h"
+#include "mlir/Parser/Parser.h"
+
+#include <numeric>
+#include <random>
+
+using namespace llvm;
+using namespace quantir::sim;
+using namespace quantir::sim::ascend;
+using mlir::func::FuncOp;
+
+/// NPUTargetSpec.td.
+static constexpr Chip kChips[] = {
+    {"ascend910b", false, {0, 512 << 10, 128 << 10, 192 << 10}},
+    {"ascend950", true, {0, 512 << 10, 256 << 10, 248 << 10}},
+};
+
+namespace {
+/// Reads the vendor's attributes as strings. An address space becomes a number,
+/// which a memref accepts.
+class TextDialect : public mlir::Dialect {
+public:
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(TextDialect)
+
+  explicit TextDialect(mlir::MLIRContext *context)
+      : Dialect(getDialectNamespace(), context,
+                mlir::TypeID::get<TextDialect>()) {
+    allowUnknownOperations();
+  }
+  static StringRef getDialectNamespace() { return "hivm"; }
+
+  mlir::Attribute parseAttribute(mlir::DialectAsmParser &parser,
+                                 mlir::Type) const override {
+    mlir::Builder &builder = parser.getBuilder();
+    mlir::StringAttr text = builder.getStringAttr(parser.getFullSymbolSpec());
+    if (!text.getValue().starts_with("address_space<"))
+      return text;
+    constexpr std::array<StringRef, 4> kSpaces = {"gm", "cbuf", "cc", "ub"};
+    return builder.getI64IntegerAttr(find(kSpaces, getCaseOf(text)) -
+                                     kSpaces.begin() + 1);
+  }
+};
+
+class Interpreter final : public AscendDevice {
+public:
+  Interpreter(const Chip &chip, uint64_t seed) : chip(chip), seed(seed) {
+    context.allowUnregisteredDialects();
+    context.loadDialect<TextDialect, mlir::arith::ArithDialect,
+                        mlir::func::FuncDialect, mlir::memref::MemRefDialect,
+                        mlir::scf::SCFDialect, mlir::tensor::TensorDialect>();
+  }
+
+  Expected<void *> allocate(size_t bytes) override;
+  void free(void *pointer) override {
+    allocations.erase(bit_cast<uint64_t>(pointer));
+    global.free(pointer);
+  }
+  Error load(StringRef text) override;
+  Error launch(StringRef name, const Launch &launch) override;
+  std::vector<Counts> takeCounts() override { return std::move(counts); }
+
+private:
+  ascend::Value bind(mlir::Type type, const void *argument);
+  Error runBlocks(const Kernel &kernel, ArrayRef<ascend::Value> arguments);
+
+  const Chip &chip;
+  uint64_t seed;
+  mlir::MLIRContext context{mlir::MLIRContext::Threading::DISABLED};
+  std::vector<mlir::OwningOpRef<mlir::ModuleOp>> modules;
+  StringMap<Kernel> kernels;
+  GlobalMemory global;
+  std::map<uint64_t, std::shared_ptr<Buffer>, std::greater<>> allocations;
+  std::vector<Counts> counts;
+};
+} // namespace
+
+Expected<void *> Interpreter::allocate(size_t bytes) {
+  Expected<void *> data = global.allocate(bytes);
+  if (data)
+    allocations[bit_cast<uint64_t>(*data)] = std::make_shared<Buffer>(
+        static_cast<uint8_t *>(*data), bytes, Memory::GM);
+  return data;
+}
+
+Error Interpreter::load(StringRef text) {
+  std::string message;
+  mlir::ScopedDiagnosticHandler handler(&context, [&](mlir::Diagnostic &one) {
+    auto place = one.getLocation()->findInstanceOf<mlir::FileLineColLoc>();
+    if (message.empty())
+      message =
+          formatv("line {0}: {1}", place ? place.getLine() : 0, one.str());
+  });
+  auto module = mlir::parseSourceString<mlir::ModuleOp>(text.str(), &context);
+  if (!module)
+    return createStringError("cannot read the module: " + message);
+
+  for (auto function :
+       modules.emplace_back(std::move(module))->getOps<FuncOp>()) {
+    if (!function->hasAttr("hacc.entry") || function.isExternal())
+      continue;
+    Expected<Kernel> kernel = Kernel::decode(function, chip);
+    if (!kernel)
+      return createStringError("kernel '" + function.getName() + "', " +
+                               llvm::toString(kernel.takeError()));
+    if (!kernels.try_emplace(function.getName(), std::move(*kernel)).second)
+      return createStringError("kernel '" + function.getName() +
+                               "' is already loaded");
+  }
+  return Error::success();
+}
+
+/// A null `argument` stands for one of the vendor's own, which is unusable.
+ascend::Value Interpreter::bind(mlir::Type type, const void *argument) {
+  const Element &element = *Element::get(mlir::getElementTypeOrSelf(type));
+  auto shaped = dyn_cast<mlir::ShapedType>(type);
+  uint64_t word = 0;
+  if (argument)
+    std::memcpy(&word, argument, shaped ? sizeof(word) : element.getBytes(1));
+  if (!shaped) {
+    ascend::Value scalar;
+    scalar.element = &element;
+    scalar.lane = element.wrap(word);
+    return scalar;
+  }
+
+  auto buffer = std::make_shared<Buffer>(nullptr, 0, Memory::GM);
+  int64_t base = 0;
+  auto found = allocations.lower_bound(word);
+  if (found != allocations.end() &&
+      word - found->first <= uint64_t(found->second->size)) {
+    buffer = found->second;
+    base = word - found->first;
+  }
+  // A dynamic size is as much as the allocation has left.
+  Shape sizes(shaped.getShape());
+  llvm::replace(sizes, mlir::ShapedType::kDynamic,
+                (buffer->size - base) * 8 / element.bits);
+  View view = View::dense(buffer, element, sizes);
+  view.base = base;
+  return {view};
+}
+
+Error Interpreter::runBlocks(const Kernel &kernel,
+                             ArrayRef<ascend::Value> arguments) {
+  std::vector<int64_t> order(counts.back().blocks);
+  std::iota(order.begin(), order.end(), 0);
+  if (seed != 0)
+    llvm::shuffle(order.begin(), order.end(), std::mt19937_64(seed));
+  for (int64_t block : order) {
+    Core core(chip, kernel, block, counts.back());
+    core.run(kernel.body, SmallVector<ascend::Value>(arguments));
+    if (!core.fault.empty())
+      return createStringError(formatv("kernel '{0}', block {1}, {2}",
+                                       counts.back().kernel, block,
+                                       core.fault));
+  }
+  return Error::success();
+}
+
+Error Interpreter::launch(StringRef name, const Launch &launch) {
+  auto found = kernels.find(name);
+  if (found == kernels.end())
+    return createStringError("no kernel named '" + name + "' is loaded");
+  auto [blocks, y, z] = launch.grid;
+  if (blocks == 0 || blocks > UINT16_MAX || y != 1 || z != 1)
+    return createStringError(
+        formatv("cannot launch kernel '{0}': the grid is ({1}, {2}, {3}), but "
+                "must be 1 to 65535 blocks in one dimension",
+                name, blocks, y, z));
+
+  auto function = cast<FuncOp>(found->second.function);
+  SmallVector<ascend::Value> arguments;
+  void **next = launch.arguments;
+  for (auto [index, type] : enumerate(function.getArgumentTypes())) {
+    bool isVendors = bool(function.getArgAttr(index, "hacc.arg_type"));
+    if (!isVendors && (!next || !*next))
+      return createStringError("cannot launch kernel '" + name +
+                               "': it has more parameters than arguments");
+    arguments.push_back(bind(type, isVendors ? nullptr : *next++));
+  }
+
+  counts.emplace_back().kernel = name;
+  counts.back().blocks = blocks;
+  Error error = runBlocks(found->second, arguments);
+  for (auto &[address, buffer] : allocations) {
+    Traffic traffic = std::exchange(buffer->traffic, {});
+    traffic.allocation = buffer->data;
+    if (traffic.read != 0 || traffic.written != 0)
+      counts.back().traffic.push_back(traffic);
+    buffer->history = std::vector<uint16_t>();
+  }
+  return error;
+}
+
+Expected<std::unique_ptr<AscendDevice>> AscendDevice::create(StringRef chip,
+                                                             uint64_t seed) {
+  for (const Chip &known : kChips)
+    if (known.name == chip)
+      return std::make_unique<Interpreter>(known, seed);
+  return createStringError("the simulator has no Ascend chip '" + chip + "'");
+}
