@@ -14,6 +14,7 @@ quantir_add_library(QuantIRExecution
     SimulatedDriver.cpp
     SizeEvaluator.cpp
   LINK
+    QuantIRAscendSimulator
     QuantIRPipelines
     QuantIRReference
     QuantIRRuntime

@@ -91,13 +91,14 @@ Error Call::allocate(ArrayRef<Tensor> arguments, ArrayRef<int64_t> dims) {
                              join(map_range(arguments, describeTensor), ", "));
 
   prepareWords = runWords = to_vector(dims);
-  for (auto [given, wanted] : zip_equal(arguments, entry.arguments)) {
+  for (auto [index, given, wanted] : enumerate(arguments, entry.arguments)) {
     Tensor tensor = held.emplace_back(given);
     if (executable->gpu || !isAddrAligned(Align(16), given.getData()))
       if (Error error =
               allocate(given.getType(), given.getShape(), given.getData())
                   .moveInto(tensor))
         return error;
+    purposes[tensor.getData()] = formatv("argument {0}", index);
     (wanted.isWeight ? prepareWords : runWords)
         .push_back(addressOf(tensor.getData()));
   }
@@ -108,6 +109,8 @@ Error Call::allocate(ArrayRef<Tensor> arguments, ArrayRef<int64_t> dims) {
                                rest.take_front(type.getRank()))
                           .moveInto(results.emplace_back()))
       return error;
+    purposes[results.back().getData()] =
+        formatv("result {0}", results.size() - 1);
     rest = rest.drop_front(type.getRank());
     runWords.push_back(addressOf(results.back().getData()));
   }
@@ -120,6 +123,8 @@ Error Call::allocate(ArrayRef<Tensor> arguments, ArrayRef<int64_t> dims) {
     if (!block)
       return block.takeError();
     runWords.push_back(addressOf(block->getData()));
+    purposes[block->getData()] =
+        suffix == kPreparedSizeSuffix ? "prepared weights" : "workspace";
     if (suffix == kPreparedSizeSuffix)
       prepareWords.push_back(runWords.back());
   }
@@ -137,6 +142,15 @@ Error Call::run() { return executable->invoke("", runWords); }
 
 StringRef Call::getDeviceName() const {
   return executable->gpu ? executable->gpu->getName() : "";
+}
+
+std::vector<sim::Counts> Call::takeCounts() {
+  return executable->gpu ? executable->gpu->takeCounts()
+                         : std::vector<sim::Counts>();
+}
+
+std::string Call::getPurpose(const void *allocation) const {
+  return purposes.lookup_or(allocation, "a temporary");
 }
 
 Expected<double> Call::time(function_ref<Error()> work) {

@@ -23,7 +23,7 @@ constexpr StringLiteral kEntryName = "quantir.entry";
 constexpr StringLiteral kPackedSuffix = ".packed";
 
 Error quantir::checkRunnable(const Chip &chip, bool simulate) {
-  if (chip.isGPU() && !simulate)
+  if ((chip.isGPU() || chip.family == Family::Ascend) && !simulate)
     return Gpu::findDevice(chip);
   if (chip.family == Family::CPU && &chip != &getHostChip() &&
       !chip.runsOnHost())
@@ -105,7 +105,7 @@ static orc::SymbolMap getRuntimeSymbols(orc::LLJIT &jit, Gpu *gpu) {
 }
 
 Error Executable::load(Program &program, const Machine &machine) {
-  if (program.device) {
+  if (program.device || !program.deviceText.empty()) {
     if (Error error = Gpu::create(program, machine).moveInto(gpu))
       return error;
     callbacks->fetch = [this](const Tensor &tensor) {

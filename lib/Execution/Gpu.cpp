@@ -5,7 +5,6 @@
 //===----------------------------------------------------------------------===//
 
 #include "Gpu.h"
-#include "quantir/Simulator/Device.h"
 #include "quantir/Targets/DeviceCode.h"
 
 using namespace llvm;
@@ -35,9 +34,35 @@ static Error explainAbsence(const Chip &chip, Error cause) {
 }
 
 Error Gpu::findDevice(const Chip &chip) {
+  if (chip.family == Family::Ascend)
+    return explainAbsence(
+        chip, createStringError("the runtime has no launcher for CANN"));
   Gpu gpu(chip);
   quantirDeviceOpen(&gpu.queue, &gpu.program, nullptr);
   return explainAbsence(chip, gpu.takeError());
+}
+
+Error Gpu::simulate(const Program &code, uint64_t seed) {
+  if (code.device) {
+    raw_string_ostream(image) << *code.device;
+    if (Error error =
+            sim::Device::create(code.chip->processor, seed).moveInto(simulator))
+      return error;
+  } else {
+    image = code.deviceText;
+    auto device = sim::AscendDevice::create(chipName, seed);
+    if (!device)
+      return device.takeError();
+    counter = device->get();
+    simulator = std::move(*device);
+  }
+  program.driver = &kSimulatedDriver;
+  program.state = simulator.get();
+  return simulator->load(image);
+}
+
+std::vector<sim::Counts> Gpu::takeCounts() {
+  return counter ? counter->takeCounts() : std::vector<sim::Counts>();
 }
 
 Expected<std::unique_ptr<Gpu>> Gpu::create(Program &program,
@@ -51,14 +76,10 @@ Expected<std::unique_ptr<Gpu>> Gpu::create(Program &program,
   gpu->program.kernels = gpu->kernelNames.data();
 
   if (machine.simulate) {
-    if (Error error = sim::Device::create(chip.processor, machine.schedule)
-                          .moveInto(gpu->simulator))
+    if (Error error = gpu->simulate(program, machine.schedule))
       return error;
-    raw_string_ostream(gpu->image) << *program.device;
-    if (Error error = gpu->simulator->load(gpu->image))
-      return error;
-    gpu->program.driver = &kSimulatedDriver;
-    gpu->program.state = gpu->simulator.get();
+  } else if (!program.device) {
+    return findDevice(chip);
   } else {
     if (Error error =
             emitDeviceBinary(*program.device, chip).moveInto(gpu->image))

@@ -9,16 +9,14 @@
 
 #include "quantir/Execution/Executable.h"
 #include "quantir/Runtime/Driver.h"
+#include "quantir/Simulator/Ascend.h"
 
 namespace quantir {
-
-namespace sim {
-class Device;
-} // namespace sim
 
 /// Its program's `state` is a `sim::Device` that has the kernels.
 extern const QuantirDriver kSimulatedDriver;
 
+/// An Ascend chip counts as one, but can only be simulated.
 class Gpu {
 public:
   /// Fails unless this machine has a driver and a device of `chip`'s vendor.
@@ -40,16 +38,20 @@ public:
   llvm::Expected<Tensor> fetch(const Tensor &onDevice);
   /// The seconds that the device takes over what `work` launches.
   llvm::Expected<double> time(llvm::function_ref<llvm::Error()> work);
+  /// What a simulated Ascend chip has done since the last call.
+  std::vector<sim::Counts> takeCounts();
 
 private:
   explicit Gpu(const Chip &chip);
   llvm::Error takeError();
+  llvm::Error simulate(const Program &code, uint64_t seed);
 
   std::string chipName;
   std::string image;
   llvm::SmallVector<std::string> kernels;
   llvm::SmallVector<const char *> kernelNames = {nullptr};
   std::unique_ptr<sim::Device> simulator;
+  sim::AscendDevice *counter = nullptr;
   QuantirProgram program = {};
   QuantirQueue queue = {};
 };

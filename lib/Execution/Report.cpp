@@ -5,7 +5,9 @@
 //===----------------------------------------------------------------------===//
 
 #include "Report.h"
+#include "quantir/Simulator/Ascend.h"
 #include "llvm/Support/Format.h"
+#include "llvm/Support/FormatVariadic.h"
 
 #include <cmath>
 
@@ -76,6 +78,26 @@ void quantir::printDistances(raw_ostream &out, StringRef what,
     if (distance.mismatches != 0)
       out << ", " << distance.mismatches << " differ in being NaN or infinite";
     out << "\n";
+  }
+}
+
+void quantir::printCounts(raw_ostream &out, StringRef phase, Call &call) {
+  for (const sim::Counts &counts : call.takeCounts()) {
+    out << formatv("{0}: {1} on {2} blocks\n", phase, counts.kernel,
+                   counts.blocks);
+    SmallVector<std::string> lines;
+    for (const sim::Traffic &traffic : counts.traffic)
+      lines.push_back(
+          formatv("  {0}: {1} bytes read, {2} distinct, {3} written\n",
+                  call.getPurpose(traffic.allocation), traffic.read,
+                  traffic.distinct, traffic.written));
+    llvm::sort(lines);
+    out << join(lines, "");
+    if (counts.cubeTiles != 0)
+      out << formatv("  cube: {0} tiles of {1} multiply-adds in all, {2} bytes "
+                     "from the vector unit, {3} to it\n",
+                     counts.cubeTiles, counts.multiplyAdds, counts.bytesToCube,
+                     counts.bytesFromCube);
   }
 }
 

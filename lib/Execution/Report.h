@@ -21,6 +21,9 @@ void printDistances(llvm::raw_ostream &out, llvm::StringRef what,
                     llvm::ArrayRef<Tensor> results,
                     llvm::ArrayRef<Tensor> expected);
 
+/// Takes the counts of the launches so far, which belong to `phase`.
+void printCounts(llvm::raw_ostream &out, llvm::StringRef phase, Call &call);
+
 void printTiming(llvm::raw_ostream &out, const Timing &timing,
                  std::optional<double> operations);
 

@@ -52,6 +52,9 @@ static Error checkOptions(const RunOptions &options, const Chip &chip) {
                              "simulator's time says nothing about the chip's");
   if (options.schedule != 0 && !options.simulate)
     return createStringError("--schedule has no effect without --simulate");
+  if (options.count && chip.family != Family::Ascend)
+    return createStringError("--count needs an Ascend target: no other "
+                             "simulator counts its work");
   if (!options.inputs.empty() && !options.dims.empty())
     return createStringError(
         "--dims cannot be used with --input, whose shapes decide the sizes");
@@ -101,6 +104,7 @@ public:
 
 private:
   Error compile();
+  Error runOnce(Call &call);
   Error check();
   Error compareWith(StringRef what, ModuleOp other);
 
@@ -178,6 +182,18 @@ Error Runner::check() {
   return Error::success();
 }
 
+Error Runner::runOnce(Call &call) {
+  if (Error error = call.prepare())
+    return error;
+  if (options.count)
+    printCounts(out, "prepare", call);
+  if (Error error = call.run())
+    return error;
+  if (options.count)
+    printCounts(out, "run", call);
+  return Error::success();
+}
+
 Error Runner::run() {
   if (Error error = compile())
     return error;
@@ -188,9 +204,7 @@ Error Runner::run() {
   if (options.benchmark) {
     if (Error error = benchmark(*call).moveInto(timing))
       return error;
-  } else if (Error error = call->prepare()) {
-    return error;
-  } else if (Error error = call->run()) {
+  } else if (Error error = runOnce(*call)) {
     return error;
   }
   if (Error error = call->getResults().moveInto(results))

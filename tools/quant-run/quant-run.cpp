@@ -17,7 +17,7 @@ int main(int argc, char **argv) {
       "entry", cl::value_desc("function"), ours,
       cl::desc("The function to run, if several are public"));
   cl::opt<bool> simulate("simulate", ours,
-                         cl::desc("Run a GPU's kernels on the simulator"));
+                         cl::desc("Run a device's kernels on the simulator"));
   cl::opt<uint64_t> schedule(
       "schedule", cl::value_desc("number"), ours,
       cl::desc("Decides the simulator's order of threads and of asynchronous "
@@ -36,6 +36,10 @@ int main(int argc, char **argv) {
   cl::opt<bool> check("check", ours,
                       cl::desc("Compare each kernel with the reference"));
   cl::opt<bool> benchmark("benchmark", ours, cl::desc("Time the function"));
+  cl::opt<bool> count(
+      "count", ours,
+      cl::desc(
+          "Count a simulated Ascend chip's memory traffic and cube tiles"));
 
   return tool.run(
       argc, argv, [&](mlir::ModuleOp module, CompileOptions flags) -> Error {
@@ -56,7 +60,8 @@ int main(int argc, char **argv) {
                           .dims = to_vector(dims),
                           .outputs = to_vector(outputs),
                           .check = check,
-                          .benchmark = benchmark},
+                          .benchmark = benchmark,
+                          .count = count},
                          outs());
       });
 }

@@ -20,6 +20,10 @@ class Callbacks;
 class Call;
 class Gpu;
 
+namespace sim {
+struct Counts;
+} // namespace sim
+
 /// What runs a chip's code, and how.
 struct Machine {
   Machine(const Chip &chip) : chip(chip) {}
@@ -79,6 +83,10 @@ public:
   llvm::StringRef getDeviceName() const;
   /// The seconds that `work` takes; on a GPU, by the device's clock.
   llvm::Expected<double> time(llvm::function_ref<llvm::Error()> work);
+  /// What a simulated Ascend chip has done since the last call.
+  std::vector<sim::Counts> takeCounts();
+  /// What an allocation on the device is for, such as "argument 0".
+  std::string getPurpose(const void *allocation) const;
 
   /// In host memory. Running again may change them.
   llvm::Expected<llvm::SmallVector<Tensor>> getResults() const;
@@ -98,6 +106,7 @@ private:
   llvm::SmallVector<Tensor> results;
   llvm::SmallVector<Tensor> held;
   llvm::SmallVector<std::shared_ptr<void>> heldOnDevice;
+  llvm::DenseMap<const void *, std::string> purposes;
 };
 
 /// As MLIR would write its type: "tensor<4x32xbf16>".

@@ -29,6 +29,8 @@ struct RunOptions {
   llvm::SmallVector<std::string> outputs;
   bool check = false;
   bool benchmark = false;
+  /// Reports the work of each launch on a simulated Ascend chip.
+  bool count = false;
 };
 
 /// Leaves `module` with one public function: `name`, or the only one if that is

@@ -76,6 +76,8 @@ struct Program {
   std::unique_ptr<llvm::Module> host;
   /// A GPU's kernels, optimized; otherwise null.
   std::unique_ptr<llvm::Module> device;
+  /// An Ascend chip's kernels, as AscendNPU-IR; otherwise empty.
+  std::string deviceText;
   /// Their names, in the order that `host` numbers them.
   llvm::SmallVector<std::string> kernels;
 };
