@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -27,7 +28,7 @@ namespace quantir {
 using namespace mlir;
 using namespace quantir;
 
-static LogicalResult generate(KernelBuilder &builder, Operation *op) {
+static FailureOr<const Kernel *> getKernel(Operation *op, const Chip &chip) {
   auto name = op->getAttrOfType<StringAttr>(kKernelAttrName);
   const Kernel *kernel =
       name ? KernelRegistry::get(op->getContext()).lookup(name) : nullptr;
@@ -35,16 +36,52 @@ static LogicalResult generate(KernelBuilder &builder, Operation *op) {
     return op->emitOpError(
         "names no known kernel; run --quant-select-kernels first");
   // The choice may have been made for another chip, on which LLVM would abort.
-  const Chip &chip = builder.getChip();
   Ranking ranking = rankKernels(op, chip, std::nullopt, kernel);
   if (!ranking.getWinner())
     return op->emitOpError() << "names " << kernel->name << ", which "
                              << ranking.candidates.front().loss;
+  return kernel;
+}
 
-  builder.begin(op, kernel->name);
-  emitShapeAssertions(builder, op);
-  op->replaceAllUsesWith(kernel->generate(builder, op));
-  op->erase();
+/// If only the sizes of `op`'s results are used, takes them from its operands.
+static bool dropUses(KernelBuilder &builder, Operation *op) {
+  auto isSize = [](Operation *user) {
+    auto size = dyn_cast<tensor::DimOp>(user);
+    return size && size.getSpeculatability() == Speculation::Speculatable;
+  };
+  ReifiedRankedShapedTypeDims shapes;
+  if (!llvm::all_of(op->getUsers(), isSize) ||
+      failed(reifyResultShapes(builder, op, shapes)))
+    return false;
+  for (auto [result, shape] : llvm::zip_equal(op->getResults(), shapes))
+    for (Operation *user : llvm::make_early_inc_range(result.getUsers())) {
+      OpFoldResult size = shape[*cast<tensor::DimOp>(user).getConstantIndex()];
+      user->getResult(0).replaceAllUsesWith(
+          getValueOrCreateConstantIndexOp(builder, op->getLoc(), size));
+      user->erase();
+    }
+  return true;
+}
+
+static LogicalResult generate(KernelBuilder &builder,
+                              ArrayRef<Operation *> ops) {
+  SmallVector<std::pair<Operation *, const Kernel *>> chosen[2];
+  for (Operation *op : ops) {
+    FailureOr<const Kernel *> kernel = getKernel(op, builder.getChip());
+    if (failed(kernel))
+      return failure();
+    builder.setInsertionPoint(op);
+    emitShapeAssertions(builder, op);
+    chosen[isa<QuantizeOp, KroneckerQuantOp>(op)].emplace_back(op, *kernel);
+  }
+  // A consumer goes first, since it may quantize into a layout of its own.
+  for (bool isProducer : {false, true})
+    for (auto [op, kernel] : chosen[isProducer]) {
+      builder.begin(op, kernel->name);
+      if (!isProducer || !dropUses(builder, op))
+        op->replaceAllUsesWith(kernel->generate(builder, op));
+      op->erase();
+    }
   return success();
 }
 
@@ -76,9 +113,8 @@ public:
     });
     for (auto &[module, ops] : primitives) {
       KernelBuilder builder(module, *chip);
-      for (Operation *op : ops)
-        if (failed(generate(builder, op)))
-          return signalPassFailure();
+      if (failed(generate(builder, ops)))
+        return signalPassFailure();
     }
   }
 };

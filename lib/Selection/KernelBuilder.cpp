@@ -9,6 +9,7 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "quantir/Dialect/Ops.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 using namespace mlir;
 using namespace quantir;
@@ -32,6 +33,18 @@ void KernelBuilder::begin(Operation *op, StringRef name) {
   kernelName = name;
   setInsertionPoint(op);
   setLoc(op->getLoc());
+}
+
+void KernelBuilder::visitProducer(Operation *producer, StringRef variant,
+                                  function_ref<void()> emit) {
+  InsertionGuard guard(*this);
+  Location loc = getLoc();
+  llvm::SaveAndRestore consumer(op);
+  llvm::SaveAndRestore name(kernelName);
+  llvm::SaveAndRestore plain(this->variant, variant.str());
+  begin(producer, producer->getAttrOfType<StringAttr>(kKernelAttrName));
+  emit();
+  setLoc(loc);
 }
 
 Type quantir::getArgumentType(Type type) {
@@ -71,7 +84,8 @@ SmallVector<Value> KernelBuilder::step(StringRef name, ArrayRef<Value> inputs,
   std::string symbol = ("quantir_" + kernelName + "_" + name).str();
   std::replace_if(symbol.begin(), symbol.end(), std::not_fn(llvm::isAlnum),
                   '_');
-  FlatSymbolRefAttr &callee = functions[makeKey(symbol, op, inputs, type)];
+  FlatSymbolRefAttr &callee =
+      functions[makeKey(symbol + variant, op, inputs, type)];
   if (!callee) {
     auto function = func::FuncOp::create(getLoc(), symbol, type);
     function.setPrivate();

@@ -48,6 +48,12 @@ public:
   /// Starts on `op`, which the kernel `name` implements.
   void begin(mlir::Operation *op, llvm::StringRef name);
 
+  /// Runs `emit` as if it generated `producer`, the primitive that gives an
+  /// operand, so that all its consumers can share the steps. Those are alike
+  /// only if `variant` is too.
+  void visitProducer(mlir::Operation *producer, llvm::StringRef variant,
+                     llvm::function_ref<void()> emit);
+
   /// Emits a `quantir.kernel` that reads `inputs` (tensors and indices; nulls
   /// are skipped) and fills `outputs`, and returns its results. `body` emits
   /// the host function, and runs only once for all ops that are alike in
@@ -67,6 +73,7 @@ private:
   mlir::SymbolTable symbols;
   mlir::Operation *op = nullptr;
   std::string kernelName;
+  std::string variant;
   std::map<std::string, mlir::FlatSymbolRefAttr> functions;
 };
 
