@@ -87,9 +87,10 @@ class Format:
         counts = list(shape)
         for axis, size in zip((-1, -2), self.block[::-1], strict=True):
             if -axis <= len(shape):
-                size = shape[axis] if size == "all" else size
+                extent = max(shape[axis], 1) if size == "all" else shape[axis]
+                size = extent if size == "all" else size
                 index[axis] //= size
-                counts[axis] = -(-shape[axis] // size)
+                counts[axis] = -(-extent // size)
         return np.ravel_multi_index(index, counts), tuple(counts)
 
     def parts(self, shape):

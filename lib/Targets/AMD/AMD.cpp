@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "quantir/Targets/GPU/Narrowing.h"
 #include "quantir/Targets/GPU/Stage.h"
 #include "quantir/Targets/GPU/Vendor.h"
 #include "quantir/Targets/Targets.h"
@@ -101,6 +102,7 @@ const Vendor &device::getAMD() {
       .name = "amd",
       .family = Family::AMD,
       .instructions = makeInstructions(),
+      .narrowings = getAMDNarrowings(),
       // A lane's word holds its scale for each of four fragments.
       .scaleLayout = {.rows = {{16, 4}, {4, 1}}, .columns = {{4, 64}}},
       .bankBytes = 256};

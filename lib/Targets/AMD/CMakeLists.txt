@@ -1,4 +1,6 @@
 quantir_add_library(QuantIRAMD
-  SOURCES AMD.cpp
+  SOURCES
+    AMD.cpp
+    Narrowings.cpp
   LINK QuantIRGPU
   MLIR MLIRLLVMDialect)

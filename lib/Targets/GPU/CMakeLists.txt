@@ -1,23 +1,32 @@
 quantir_add_library(QuantIRGPU
   SOURCES
+    CastOutput.cpp
+    Casts.cpp
+    Chunks.cpp
+    ChunkWriter.cpp
     CopyRing.cpp
+    Dequantize.cpp
     DeviceBinary.cpp
     DeviceCode.cpp
     DeviceMath.cpp
     Epilogue.cpp
     Kernels.cpp
     Kronecker.cpp
+    KroneckerPlan.cpp
     Launch.cpp
     Layouts.cpp
     Leftovers.cpp
     Matmul.cpp
     Method.cpp
+    Narrowing.cpp
     Parameters.cpp
+    PlainKronecker.cpp
     Quantize.cpp
     Rows.cpp
     Schedule.cpp
     Stage.cpp
     Staging.cpp
+    Traversal.cpp
     WaveProduct.cpp
     Widening.cpp
   LINK QuantIRCodegen QuantIRSelection

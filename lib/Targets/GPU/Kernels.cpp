@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Kernels.h"
+#include "Casts.h"
 
 #include "mlir/Interfaces/FunctionInterfaces.h"
 
@@ -26,27 +27,18 @@ device::launchStep(KernelBuilder &builder, StringRef name,
 }
 
 void device::addVendorKernels(KernelRegistry &registry, const Vendor &vendor) {
-  auto add = [&](StringRef name, StringRef op, const Fit &fit,
-                 Values (*generate)(KernelBuilder &, Operation *)) {
-    registry.add({.name = (vendor.name + "." + name).str(),
-                  .op = op,
-                  .family = vendor.family,
-                  .chips = {},
-                  .priority = 5,
-                  .tags = {Objective::Determinism},
-                  .fit = [fit](Operation *, const Chip &) { return fit; },
-                  .generate = generate});
-  };
-  Fit elementwise = Fit::native("f32 and integer arithmetic");
-  add("quantize", QuantizeOp::getOperationName(), elementwise,
-      generateQuantize);
-  add("dequantize", DequantizeOp::getOperationName(), elementwise,
-      generateDequantize);
-  add("kronecker", KroneckerQuantOp::getOperationName(),
-      Fit::emulated("f32 fma, without the matrix unit"), generateKronecker);
-
-  add("plain", ScaledMMOp::getOperationName(),
-      Fit::emulated("f32 fma, without the matrix unit"), generatePlainMatmul);
+  addCastKernels(registry, vendor);
+  registry.add({.name = (vendor.name + ".plain").str(),
+                .op = ScaledMMOp::getOperationName(),
+                .family = vendor.family,
+                .chips = {},
+                .priority = 5,
+                .tags = {Objective::Determinism},
+                .fit =
+                    [](Operation *, const Chip &) {
+                      return Fit::emulated("f32 fma, without the matrix unit");
+                    },
+                .generate = generatePlainMatmul});
 
   for (const MatrixInstruction &instruction : vendor.instructions) {
     auto choose = [&vendor, &instruction](Operation *op, const Chip &chip) {

@@ -24,16 +24,6 @@ launchStep(KernelBuilder &builder, llvm::StringRef name,
            llvm::ArrayRef<mlir::Value> outputs,
            llvm::function_ref<void(Launcher &, const StepArguments &)> body);
 
-/// Quantizes `input` into the empty tensors `outputs`: the values, then each
-/// scale that the format has and `stored` lacks.
-Values emitQuantizeStep(KernelBuilder &builder, mlir::Value input,
-                        const Quantized &stored, mlir::Value clipRatio,
-                        llvm::ArrayRef<mlir::Value> outputs);
-
-Values generateQuantize(KernelBuilder &builder, mlir::Operation *op);
-Values generateDequantize(KernelBuilder &builder, mlir::Operation *op);
-Values generateKronecker(KernelBuilder &builder, mlir::Operation *op);
-
 Values generateMatmul(KernelBuilder &builder, ScaledMMOp op,
                       const Method &method);
 /// A product of any two formats, without the matrix unit.

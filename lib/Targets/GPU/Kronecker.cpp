@@ -1,168 +1,258 @@
-//===- Kronecker.cpp - The Kronecker transform ----------------------------===//
+//===- Kronecker.cpp - kronecker_quant on the matrix unit -----------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
 //===----------------------------------------------------------------------===//
 
-#include "Kernels.h"
-#include "quantir/Targets/GPU/Rows.h"
+#include "CastOutput.h"
+#include "Chunks.h"
+#include "KroneckerPlan.h"
 
-#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include <numeric>
 
 using namespace mlir;
 using namespace quantir;
 using namespace quantir::device;
 
-// A workgroup computes a square of results, each thread a smaller one, and
-// passes a slice of both factors through shared memory at a time.
-constexpr int64_t kSquare = 64;
-constexpr int64_t kPerThread = 4;
-constexpr int64_t kSlice = 16;
-constexpr int64_t kThreadsPerSide = kSquare / kPerThread;
-static_assert(kThreadsPerSide * kThreadsPerSide == kThreads &&
-              kSlice == kThreadsPerSide);
+constexpr int64_t kStrip = KroneckerPlan::kStrip;
+/// The rows of X whose f32 sums a wave has at one time.
+constexpr int64_t kPassRows = 64;
+/// The accesses to global memory that a thread has under way.
+constexpr int64_t kLoadsAtOnce = 8;
+/// The elements that a thread quantizes at one time: a block of MXFP4.
+constexpr int64_t kWidth = 32;
 
 namespace {
-/// One side of a product: element (batch, i, k) for i below `extent`.
-struct Factor {
-  Element element;
-  Expr base;
-  Expr extent;
-  Expr batchStride;
-  Expr stride;
-  Expr depthStride;
-};
+/// The device function. Positions within a row are i32.
+class Transformer {
+public:
+  Transformer(const KroneckerPlan &plan, const Vendor &vendor, Workgroup &group)
+      : plan(plan), unit(plan.unit), vendor(vendor), group(group), e(group.e),
+        shared(group.allocate(plan.getSharedBytes(), plan.bankBytes)),
+        wave(group.thread / group.chip.waveSize),
+        lane(group.thread % group.chip.waveSize) {}
 
-/// result[b, i, j] = sum over k of lhs(b, i, k) * rhs(b, j, k), rounded.
-struct FloatProduct {
-  Factor lhs;
-  Factor rhs;
-  Expr batches;
-  Expr depth;
-  Element element;
-  Expr result;
+  void loadRow(Expr input) const;
+  /// Gives X right, rounded: for each step along L, the fragments of the strip.
+  SmallVector<Exprs> multiplyRight(Expr packed) const;
+  void multiplyLeft(Expr packed, ArrayRef<Exprs> middle) const;
+  void quantizeRow(const CastOutput &output) const;
+
+private:
+  Exprs sumRows(Expr packed, int64_t first, int64_t tiles) const;
+  /// The run of `sums` that lies in the result's rows from `row` on.
+  void appendRun(Exprs &numbers, Expr sums, int64_t row) const;
+  Expr round(ArrayRef<Expr> numbers) const {
+    return packCodes(roundResult(unit.element, makeVector(e, numbers)), 16);
+  }
+  Exprs startSums(int64_t count) const {
+    return Exprs(count, e.zero(e.floatType(unit.result.countValues())));
+  }
+  Expr locateResult(Expr index) const {
+    return plan.getResultTile(shared).getAddress(index * 2 / plan.bankBytes,
+                                                 index * 2 % plan.bankBytes);
+  }
+
+  const KroneckerPlan &plan;
+  const TurnedInstruction &unit;
+  const Vendor &vendor;
+  Workgroup &group;
+  Emitter &e;
+  Expr shared, wave, lane;
 };
 } // namespace
 
-/// Fills `shared` with the f32 slice [k, i] that starts at (firstK, first).
-static void stageSlice(Workgroup &group, const Factor &factor, Expr depth,
-                       Expr batch, Expr first, Expr firstK, Expr shared) {
-  Emitter &e = group.e;
-  // Neighbouring threads read neighbouring elements.
-  Expr fast = group.thread % kThreadsPerSide;
-  Expr slow = group.thread / kThreadsPerSide;
-  bool isAlongK = factor.depthStride.getConstant() == 1;
-  Expr localK = isAlongK ? fast : slow;
-  Expr k = firstK + localK.zext(64);
-  for (int64_t part = 0; part < kSquare; part += kThreadsPerSide) {
-    Expr local = (isAlongK ? slow : fast) + part;
-    Expr index =
-        batch * factor.batchStride +
-        min(first + local.zext(64), factor.extent - 1) * factor.stride +
-        min(k, depth - 1) * factor.depthStride;
-    Expr number = loadNumber(e, factor.element, factor.base, index);
-    e.store(select(k < depth, number, e.f32(0)),
-            shared + (localK * kSquare + local) * 4, 4);
+// The padding repeats elements of the row and meets zeros in the factors. If
+// one is not finite, then no result of the row is anyway.
+void Transformer::loadRow(Expr input) const {
+  SharedTile tile = plan.getInputTile(shared);
+  int64_t rowBytes = plan.right * 2;
+  ByteRows rows(e, input + group.index * (plan.left * rowBytes),
+                e.i32(rowBytes), rowBytes);
+  int64_t pieces = plan.getPaddedRight() / 8;
+  int64_t sweep = group.threads / pieces;
+  Expr firstRow = group.thread / pieces;
+  Expr byte = group.thread % pieces * 16;
+
+  int64_t batch = kLoadsAtOnce * std::gcd(plan.right, 8) / 8 * sweep;
+  for (int64_t first = 0; first < tile.rows; first += batch) {
+    Exprs loaded;
+    for (int64_t row = first; row < std::min(first + batch, tile.rows);
+         row += sweep)
+      loaded.push_back(rows.load(min(firstRow + row, plan.left - 1),
+                                 min(byte, (rowBytes - 1) & -16), 16));
+    for (auto [index, piece] : llvm::enumerate(loaded))
+      e.store(piece,
+              tile.dropRows(first + static_cast<int64_t>(index) * sweep)
+                  .getAddress(firstRow, byte),
+              16);
   }
 }
 
-/// Returns this thread's rows of the square at (batch, row, column).
-static Exprs multiplySquare(Workgroup &group, const FloatProduct &product,
-                            Expr batch, Expr row, Expr column) {
-  Emitter &e = group.e;
-  Expr lhs = group.allocate(kSlice * kSquare * 4);
-  Expr rhs = group.allocate(kSlice * kSquare * 4);
-  auto read = [&](Expr shared, Expr k, Expr position) {
-    return e.load(e.floatType(kPerThread),
-                  shared + (k * kSquare + position * kPerThread) * 4, 16);
+/// The sums of the strip with `tiles` fragments of X from row `first` on, the
+/// latter counting fastest.
+Exprs Transformer::sumRows(Expr packed, int64_t first, int64_t tiles) const {
+  SharedTile tile = plan.getInputTile(shared).dropRows(first);
+  int64_t factors = kStrip / unit.rows;
+  int64_t unrolled = std::gcd(plan.countStrips(), 2) * kStrip / unit.k;
+  auto addSteps = [&](Expr firstStep, ArrayRef<Expr> before) {
+    Exprs sums(before);
+    for (int64_t i = 0; i < unrolled; ++i) {
+      Expr step = (firstStep & 0xFF) + i;
+      Exprs data =
+          vendor.readFragments(e, {tile, unit.data, 16, lane, e.i32(0),
+                                   step * (unit.k * 2), tiles, unit.columns});
+      for (int64_t index = 0; index < factors; ++index) {
+        Expr factor = plan.loadFactor(e, packed, plan.getPaddedRight(),
+                                      wave * factors + index, step, lane);
+        for (auto [sum, fragment] :
+             llvm::zip(MutableArrayRef(sums).drop_front(index * tiles), data))
+          sum = unit.multiply(e, factor, fragment, sum);
+      }
+    }
+    return sums;
   };
-  auto addTerm = [&](Expr k, ArrayRef<Expr> sums) {
-    Expr a = read(lhs, k, group.thread / kThreadsPerSide);
-    Expr b = read(rhs, k, group.thread % kThreadsPerSide);
-    Exprs next;
-    for (int64_t i = 0; i < kPerThread; ++i)
-      next.push_back(mulAdd(a.lane(i), b, sums[i]));
-    return next;
-  };
-  auto addSlice = [&](Expr k, ArrayRef<Expr> sums) {
-    stageSlice(group, product.lhs, product.depth, batch, row, k, lhs);
-    stageSlice(group, product.rhs, product.depth, batch, column, k, rhs);
-    group.barrier();
-    Exprs next = e.loop(e.i32(0), e.i32(kSlice), 1, sums, addTerm);
-    group.barrier();
-    return next;
-  };
-  return e.loop(e.i64(0), product.depth, kSlice,
-                Exprs(kPerThread, e.zero(e.floatType(kPerThread))), addSlice);
+  return e.loop(e.i32(0), e.i32(plan.getPaddedRight() / unit.k), unrolled,
+                startSums(factors * tiles), addSteps);
 }
 
-static void launchProduct(Launcher &launcher, StringRef name,
-                          const FloatProduct &product) {
-  Emitter &e = launcher.getEmitter();
-  Expr rows = product.lhs.extent;
-  Expr columns = product.rhs.extent;
-  Expr down = ceilDiv(rows, kSquare);
-  Expr across = ceilDiv(columns, kSquare);
-  auto body = [&](Workgroup &group) {
-    Expr batch = group.index / (down * across);
-    Expr row = group.index / across % down * kSquare;
-    Expr column = group.index % across * kSquare;
-    Exprs sums = multiplySquare(group, product, batch, row, column);
+void Transformer::appendRun(Exprs &numbers, Expr sums, int64_t row) const {
+  int64_t adjacent = unit.result.countAdjacent();
+  for (int64_t i = 0; i < adjacent; ++i)
+    numbers.push_back(sums.lane(row / unit.columns * adjacent + i));
+}
 
-    row = row + (group.thread / kThreadsPerSide * kPerThread).zext(64);
-    column = column + (group.thread % kThreadsPerSide * kPerThread).zext(64);
-    for (int64_t i = 0; i < kPerThread; ++i) {
-      Expr codes = roundResult(product.element, sums[i]);
-      Expr first = (batch * rows + row + i) * columns + column;
-      for (int64_t j = 0; j < kPerThread; ++j)
-        e.when((row + i < rows) & (column + j < columns), [&] {
-          storeCode(e, product.element, product.result, first + j,
-                    codes.lane(j));
+SmallVector<Exprs> Transformer::multiplyRight(Expr packed) const {
+  SmallVector<Exprs> middle;
+  int64_t perStep = unit.k / unit.columns;
+  for (int64_t first = 0; first < plan.getPaddedLeft(); first += kPassRows) {
+    int64_t tiles =
+        std::min(plan.getPaddedLeft() - first, kPassRows) / unit.columns;
+    Exprs sums = sumRows(packed, first, tiles);
+    for (int64_t tile = 0; tile < tiles; tile += perStep) {
+      Exprs &fragments = middle.emplace_back();
+      for (int64_t column = 0; column < kStrip; column += unit.columns) {
+        Exprs numbers;
+        for (int64_t i = tile; i < tile + perStep; ++i)
+          appendRun(numbers, sums[column / unit.rows * tiles + i],
+                    column % unit.rows);
+        fragments.push_back(round(numbers));
+      }
+    }
+  }
+  return middle;
+}
+
+void Transformer::multiplyLeft(Expr packed, ArrayRef<Exprs> middle) const {
+  int64_t fragments = kStrip / unit.columns;
+  int64_t piece = std::gcd(plan.right, 8);
+  auto [laneRow, laneColumn] = unit.result.ofLane(lane);
+  Expr column = wave * kStrip + laneColumn * fragments;
+
+  e.repeat(e.i32(llvm::divideCeilSigned(plan.left, unit.rows)), [&](Expr tile) {
+    Exprs sums = startSums(fragments);
+    for (int64_t step = 0; step < std::ssize(middle); ++step) {
+      Expr factor = plan.loadFactor(e, packed, plan.getPaddedLeft(), tile,
+                                    e.i32(step), lane);
+      for (auto [sum, fragment] : llvm::zip_equal(sums, middle[step]))
+        sum = unit.multiply(e, factor, fragment, sum);
+    }
+    for (int64_t offset = 0; offset < unit.rows; offset += unit.columns) {
+      Exprs numbers;
+      for (Expr sum : sums)
+        appendRun(numbers, sum, offset);
+      Expr results = round(numbers);
+      Expr row = (tile & 0xFF) * unit.rows + offset + laneRow;
+      Expr isReal =
+          plan.left % unit.rows == 0 ? e.i32(1).zext(1) : row < plan.left;
+      for (int64_t i = 0; i < std::ssize(numbers); i += piece)
+        e.when(isReal & (column + i < plan.right), [&] {
+          e.store(getUnit(results, i * 2, piece * 2),
+                  locateResult(row * plan.right + column + i), piece * 2);
         });
     }
-  };
-  launcher.launch(name, product.batches * down * across, kThreads, body);
+  });
 }
 
-Values device::generateKronecker(KernelBuilder &builder, Operation *op) {
-  auto kronecker = cast<KroneckerQuantOp>(op);
-  Value input = kronecker.getInput();
-  auto body = [&](Launcher &launcher, const StepArguments &arguments) {
-    Emitter &e = launcher.getEmitter();
-    Rows x(e, arguments.lookup(input));
-    Rows left(e, arguments.lookup(kronecker.getLeft()));
-    Rows right(e, arguments.lookup(kronecker.getRight()));
-    Expr half = e.address(arguments.output(1));
-    Expr zero = e.i64(0);
-    Expr one = e.i64(1);
-    Expr l = left.columns;
-    Expr r = right.columns;
-    // X right is one product for all tokens; the left factor meets each alone.
-    launchProduct(launcher, "right",
-                  {.lhs = {x.element, x.base, x.getCount() * l, zero, r, one},
-                   .rhs = {right.element, right.base, r, zero, one, r},
-                   .batches = one,
-                   .depth = r,
-                   .element = x.element,
-                   .result = half});
-    launchProduct(launcher, "left",
-                  {.lhs = {left.element, left.base, l, zero, one, l},
-                   .rhs = {x.element, half, r, x.columns, one, r},
-                   .batches = x.getCount(),
-                   .depth = l,
-                   .element = x.element,
-                   .result = e.address(arguments.output(0))});
+void Transformer::quantizeRow(const CastOutput &output) const {
+  int64_t size = plan.left * plan.right;
+  auto forEachChunk = [&](ArrayRef<Expr> values, auto body) {
+    return e.loop(group.thread * kWidth, e.i32(size), group.threads * kWidth,
+                  values, [&](Expr index, ArrayRef<Expr> carried) -> Exprs {
+                    Expr column = index & (INT32_MAX / 2 & -kWidth);
+                    Expr chunk = loadUnits(e, kWidth * 2, 16, [&](int64_t at) {
+                      return locateResult(column + at / 2);
+                    });
+                    if (size % kWidth != 0)
+                      chunk = keepBits(e, chunk, (size - column) * 16);
+                    return body(column, chunk, carried);
+                  });
+  };
+  auto makeSpot = [&](Expr column) {
+    return Spot{e.i64(0), group.index, group.index, column.zext(64),
+                e.i32(1).zext(1)};
   };
 
-  auto emptyLikeInput = [&]() -> Value {
-    return tensor::EmptyOp::create(
-        builder, tensor::getMixedSizes(builder, builder.getLoc(), input),
-        kronecker.getInput().getType().getElementType());
+  ChunkScale ofRow;
+  if (output.format.blockColumns == Format::kAll) {
+    Expr own = forEachChunk(
+        {e.i32(0)}, [&](Expr, Expr chunk, ArrayRef<Expr> largest) -> Exprs {
+          return {max(largest[0], findAmax(e, unit.element, chunk))};
+        })[0];
+    ofRow = output.chooseScale(group.reduceMax(own, group.threads), {});
+    e.when(eq(group.thread, 0),
+           [&] { output.storeScale(makeSpot(e.i32(0)), ofRow.code); });
+  }
+  ChunkWriter writer(output, group, size);
+  forEachChunk({}, [&](Expr column, Expr chunk, ArrayRef<Expr>) {
+    Spot spot = makeSpot(column);
+    ChunkScale scale = ofRow;
+    if (!scale.code) {
+      scale = output.chooseScale(findAmax(e, unit.element, chunk), {});
+      output.storeScale(spot, scale.code);
+    }
+    writer.write(spot, chunk, scale);
+    return Exprs();
+  });
+}
+
+Fit device::fitKronecker(Operation *op, const Chip &chip,
+                         const Vendor &vendor) {
+  llvm::Expected<KroneckerPlan> plan =
+      KroneckerPlan::create(cast<KroneckerQuantOp>(op), chip, vendor);
+  return plan ? Fit::native(plan->unit.instruction->mnemonic)
+              : Fit::rejected(toString(plan.takeError()));
+}
+
+Staged device::generateKronecker(KernelBuilder &builder, Operation *op,
+                                 const CastTarget &target) {
+  auto kronecker = cast<KroneckerQuantOp>(op);
+  const Chip &chip = builder.getChip();
+  KroneckerPlan plan =
+      cantFail(KroneckerPlan::create(kronecker, chip, target.vendor));
+  Values factors = plan.packFactors(builder, kronecker);
+
+  auto body = [&](const CastOutput &output, const StepArguments &arguments) {
+    Emitter &e = output.e;
+    Expr input = e.address(arguments.lookup(kronecker.getInput()));
+    Expr left = e.address(arguments.lookup(factors[0]));
+    Expr right = e.address(arguments.lookup(factors[1]));
+    auto transform = [&](Workgroup &group) {
+      Transformer transformer(plan, target.vendor, group);
+      transformer.loadRow(input);
+      group.barrier();
+      SmallVector<Exprs> middle = transformer.multiplyRight(right);
+      group.barrier();
+      transformer.multiplyLeft(left, middle);
+      group.barrier();
+      transformer.quantizeRow(output);
+    };
+    output.launch("rows", output.shape.getCount(),
+                  plan.countStrips() * chip.waveSize, kWidth, transform,
+                  /*residents=*/1);
   };
-  Value transformed = launchStep(
-      builder, "transform", {input, kronecker.getLeft(), kronecker.getRight()},
-      {emptyLikeInput(), emptyLikeInput()}, body)[0];
-  return emitQuantizeStep(builder, transformed,
-                          {kronecker.getQuantized().format, {}, {}, {}, {}},
-                          kronecker.getClipRatio(), builder.emptyResults());
+  Quantized stored = {kronecker.getQuantized().format, {}, {}, {}, {}};
+  return CastOutput::emitStep(
+      builder, {kronecker.getInput(), stored, kronecker.getClipRatio(), target},
+      factors, /*scratchBytes=*/0, body, plan.left * plan.right);
 }

@@ -148,10 +148,12 @@ Values device::generateMatmul(KernelBuilder &builder, ScaledMMOp op,
     rhsK = getAsOpFoldResult(host.index(host.dim(op.getRhs(), -1) * perByte));
   }
   bool isBatched = op.getRhs().getType().getRank() == 3;
-  Staged lhs = stageOperand(builder, "lhs", op.getQuantizedLhs(),
-                            method.lhs.staging, lhsK, isBatched);
-  Staged rhs = stageOperand(builder, "rhs", op.getQuantizedRhs(),
-                            method.rhs.staging, rhsK, isBatched);
+  Staged lhs =
+      stageOperand(builder, *method.vendor, "lhs", op.getQuantizedLhs(),
+                   method.lhs.staging, lhsK, isBatched);
+  Staged rhs =
+      stageOperand(builder, *method.vendor, "rhs", op.getQuantizedRhs(),
+                   method.rhs.staging, rhsK, isBatched);
 
   Values outputs = builder.emptyResults();
   Sizes sizes(host, op, outputs[0], getK(host, op, dynamicK));

@@ -1,11 +1,11 @@
-//===- Quantize.cpp - Quantize and dequantize kernels ---------------------===//
+//===- Quantize.cpp - The quantize kernel ---------------------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
 //===----------------------------------------------------------------------===//
 
-#include "Kernels.h"
-#include "quantir/Targets/GPU/Rows.h"
+#include "CastOutput.h"
+#include "Chunks.h"
 
 #include "quantir/Codegen/Numerics.h"
 
@@ -13,320 +13,321 @@ using namespace mlir;
 using namespace quantir;
 using namespace quantir::device;
 
-/// The most workgroups that search one tensor for its amax.
-constexpr int64_t kMaxPartials = 1024;
+/// The elements that a thread loads at once. In a large patch it holds up to
+/// twice as many.
+constexpr int64_t kHeld = 32;
+/// The most threads that share a patch, and that search a tensor together.
+constexpr int64_t kLargeTeam = 512;
+/// The most workgroups that search a tensor for its amax.
+constexpr int64_t kPartials = kThreads;
 
-/// Runs `body(row, column)` for each chunk of `rows`, a thread to a chunk.
-static void forEachChunk(Launcher &launcher, StringRef name, const Rows &rows,
-                         int64_t width, function_ref<void(Expr, Expr)> body) {
-  Expr perRow = ceilDiv(rows.columns, width);
-  launcher.forEach(name, rows.getCount() * perRow, [&](Expr chunk) {
-    body(chunk / perRow, chunk % perRow * width);
-  });
+static bool computesTensorScale(const Cast &cast) {
+  return cast.computesScale() && cast.stored.format.isPerTensor();
 }
 
-/// The largest `magnitude(i)` for i = first, first + step ... below `count`.
-static Expr findLargest(Emitter &e, Expr first, Expr count, int64_t step,
-                        function_ref<Expr(Expr)> magnitude) {
-  return e.loop(first, count, step, {e.i32(0)},
-                [&](Expr i, ArrayRef<Expr> largest) -> Exprs {
-                  return {max(largest[0], magnitude(i))};
-                })[0];
-}
-
-/// The extent of the blocks along a dimension; constant where that can be.
-static Expr getBlockExtent(Expr extent, int64_t block) {
-  if (block == Format::kAll)
-    return extent;
-  return extent.getConstant() ? min(extent, block) : extent.like(block);
-}
-
-/// The threads that share a block of `chunks`.
-static int64_t chooseTeam(Expr chunks) {
-  auto wanted =
-      std::clamp<int64_t>(chunks.getConstant().value_or(kThreads), 1, kThreads);
-  return static_cast<int64_t>(llvm::PowerOf2Ceil(wanted));
+static bool computesOuterScale(const Cast &cast, OuterScale of) {
+  return cast.computesOuterScale() && cast.stored.format.outer == of;
 }
 
 namespace {
 /// The launches of one quantize step.
-struct Quantizer {
-  void computeOuterScale();
-  void quantizeTensor();
-  void quantizeBlocks();
-  /// Under scales that are already in memory.
-  void quantizeElements(bool isStored);
+class Quantizer {
+public:
+  Quantizer(const CastOutput &output, Value input);
 
-  /// Runs `finish` in one thread, on the largest `magnitude` of the input.
-  void reduceTensor(StringRef name, Expr (*magnitude)(Expr),
-                    function_ref<void(Expr)> finish);
-  BlockScale chooseScale(Expr amax, Expr row) const {
-    return emitBlockScale(output.format, amax, output.loadOuterScale(row),
-                          loadNumber(e, Element::F32, clipRatio, e.i64(0)));
-  }
+  void run();
 
-  Launcher &launcher;
+private:
+  using Share = Traversal::Share;
+  /// The scales that come from a search of the whole tensor, or null.
+  struct TensorScales {
+    Expr outer;
+    ChunkScale scale;
+  };
+
+  void searchTensor(StringRef name, bool isFinite, Expr partials) const;
+  TensorScales finishSearch(Workgroup &group) const;
+
+  /// Calls `emit` with each traversal that the host may pick for patches of
+  /// `rows` x `columns`.
+  void sharePatches(const Twine &name, int64_t rows, int64_t columns,
+                    int64_t multiple,
+                    function_ref<void(const Twine &, const Traversal &)> emit);
+  Expr load(const Traversal &traversal, const Spot &spot) const;
+  Exprs loadHeld(const Traversal &traversal, const Share &share) const;
+  Expr findPatchAmax(Workgroup &group, const Traversal &traversal,
+                     const Share &share, ArrayRef<Expr> held,
+                     bool isFinite) const;
+  Expr computeRowScale(Workgroup &group, const Traversal &traversal,
+                       const Share &share, ArrayRef<Expr> held) const;
+  void quantizePatch(Workgroup &group, const Traversal &traversal,
+                     const TensorScales &tensor) const;
+  void launch(const Twine &name, const Traversal &traversal) const;
+
+  const CastOutput &output;
+  const Cast &cast;
+  const Format &format;
   Emitter &e;
-  Rows input;
-  QuantizedRows output;
-  Expr clipRatio;
-  /// Room for `kMaxPartials` magnitudes.
-  Expr partials;
+  DenseRows input;
+  RowShape shape;
+  int64_t width;
+  /// The chunks that make `kHeld` elements, or as many as are worth unrolling.
+  int64_t held;
+  /// The neighbouring threads that find a block's scale by shuffles, a chunk
+  /// each. With 0, a block whose scale is computed is a patch.
+  int64_t blockLanes = 0;
+  /// The workgroups that search the tensor.
+  Expr searchers;
 };
 } // namespace
 
-// Two launches need neither atomics nor zeroed memory.
-void Quantizer::reduceTensor(StringRef name, Expr (*magnitude)(Expr),
-                             function_ref<void(Expr)> finish) {
-  Expr perRow = ceilDiv(input.columns, kChunk);
-  Expr chunks = input.getCount() * perRow;
-  Expr groups = min(ceilDiv(chunks, kThreads), kMaxPartials);
-  launcher.launch(name + "_amax", groups, kThreads, [&](Workgroup &group) {
-    Expr own =
-        findLargest(e, group.getGlobalThread(), chunks, kMaxPartials * kThreads,
-                    [&](Expr chunk) {
-                      return reduceMax(magnitude(input.loadNumbers(
-                          chunk / perRow, chunk % perRow * kChunk, kChunk)));
-                    });
-    Expr amax = group.reduceMax(own, kThreads);
+Quantizer::Quantizer(const CastOutput &output, Value input)
+    : output(output), cast(output.cast), format(output.format), e(output.e),
+      input(e, input), shape(arrangeRows(output.shape, format)),
+      width(output.chooseWidth()), held(std::min<int64_t>(kHeld / width, 4)),
+      searchers(min(
+          ceilDiv(max(shape.getCount() * shape.columns, 1), kHeld * kLargeTeam),
+          kPartials)) {
+  int64_t chunks = format.blockColumns / width;
+  if (cast.computesScale() && format.blockRows == 1 &&
+      llvm::isPowerOf2_64(chunks) &&
+      chunks <= output.launcher.getChip().waveSize)
+    blockLanes = chunks;
+}
+
+// Each workgroup leaves its amax for the next launch to finish, which needs
+// neither atomics nor zeroed memory.
+void Quantizer::searchTensor(StringRef name, bool isFinite,
+                             Expr partials) const {
+  int64_t size = infoOf(input.element).bits / 8;
+  Expr count = shape.getCount() * shape.columns;
+  output.launcher.launch(name, searchers, kLargeTeam, [&](Workgroup &group) {
+    auto search = [&](Expr first, Expr end, int64_t elements, Expr amax) {
+      return e.loop(
+          first + group.getGlobalThread() * elements, end,
+          kPartials * kLargeTeam * elements, {amax},
+          [&](Expr index, ArrayRef<Expr> largest) -> Exprs {
+            Expr chunk = loadUnits(
+                e, elements * size, std::min<int64_t>(elements * size, 16),
+                [&](int64_t byte) { return input.base + index * size + byte; });
+            return {
+                max(largest[0], findAmax(e, input.element, chunk, isFinite))};
+          })[0];
+    };
+    Expr whole = count & -kHeld;
+    Expr amax =
+        search(whole, count, 1, search(e.i64(0), whole, kHeld, e.i32(0)));
+    amax = group.reduceMax(amax, kLargeTeam);
     e.when(eq(group.thread, 0),
            [&] { storeCode(e, Element::F32, partials, group.index, amax); });
   });
-  launcher.launch(name, e.i64(1), kThreads, [&](Workgroup &group) {
-    Expr own =
-        findLargest(e, group.thread.zext(64), groups, kThreads, [&](Expr i) {
-          return loadCode(e, Element::F32, partials, i);
-        });
-    Expr amax = group.reduceMax(own, kThreads);
-    e.when(eq(group.thread, 0), [&] { finish(amax); });
-  });
 }
 
-void Quantizer::computeOuterScale() {
-  auto store = [&](Expr index, Expr amax) {
-    storeCode(e, Element::F32, output.outerScale, index,
-              emitOuterScale(output.format, amax).asInt());
+Quantizer::TensorScales Quantizer::finishSearch(Workgroup &group) const {
+  auto finish = [&](Expr partials) {
+    Expr index = min(group.thread.zext(64), searchers - 1);
+    return group.reduceMax(loadCode(e, Element::F32, partials, index),
+                           group.threads);
   };
-  if (output.format.outer == OuterScale::Tensor)
-    return reduceTensor("outer", emitFiniteMagnitude,
-                        [&](Expr amax) { store(e.i64(0), amax); });
-
-  Expr chunks = ceilDiv(input.columns, kChunk);
-  int64_t team = chooseTeam(chunks);
-  Expr groups = ceilDiv(input.getCount(), kThreads / team);
-  launcher.launch("outer", groups, kThreads, [&](Workgroup &group) {
-    Expr row = group.getGlobalThread() / team;
-    Expr member = group.thread.zext(64) % team;
-    Expr exists = row < input.getCount();
-    Expr own = findLargest(
-        e, member, select(exists, chunks, e.i64(0)), team, [&](Expr chunk) {
-          return reduceMax(emitFiniteMagnitude(
-              input.loadNumbers(row, chunk * kChunk, kChunk)));
-        });
-    Expr amax = group.reduceMax(own, team);
-    e.when(exists & eq(member, 0), [&] { store(row, amax); });
-  });
-}
-
-void Quantizer::quantizeElements(bool isStored) {
-  const Format &format = output.format;
-  int64_t width = output.getChunkWidth();
-  forEachChunk(launcher, "elements", input, width, [&](Expr row, Expr column) {
-    Expr block = output.getBlock(row, column);
-    Expr multiplier = output.scale
-                          ? emitMultiplier(format, output.loadScaleCode(block),
-                                           output.loadOuterScale(row))
-                          : Expr();
-    Expr numbers = input.loadNumbers(row, column, width);
-    output.values.store(row, column,
-                        isStored
-                            ? emitQuantizeStored(format, numbers, multiplier,
-                                                 output.loadZeroPoint(block))
-                            : emitQuantize(format, numbers, multiplier));
-  });
-}
-
-void Quantizer::quantizeTensor() {
-  reduceTensor("scale", emitMagnitude, [&](Expr amax) {
-    storeCode(e, *output.format.scale, output.scale, e.i64(0),
-              chooseScale(amax, e.i64(0)).code);
-  });
-  quantizeElements(/*isStored=*/false);
-}
-
-namespace {
-/// The chunks of one block, as if it were not at an edge.
-struct BlockChunks {
-  struct Chunk {
-    Expr row;
-    Expr column;
-    Expr exists;
+  auto storeOnce = [&](Element type, Expr pointer, Expr code) {
+    if (pointer)
+      e.when(eq(group.getGlobalThread(), 0),
+             [&] { storeCode(e, type, pointer, e.i64(0), code); });
   };
-
-  explicit BlockChunks(const QuantizedRows &tensor)
-      : tensor(tensor), width(tensor.getChunkWidth()),
-        rows(getBlockExtent(tensor.values.height, tensor.format.blockRows)),
-        perRow(ceilDiv(
-            getBlockExtent(tensor.values.columns, tensor.format.blockColumns),
-            width)),
-        blocks(tensor.values.matrices * tensor.countBands() *
-               tensor.countBlocksPerRow()) {}
-
-  Expr getCount() const { return rows * perRow; }
-
-  Chunk locate(Expr block, Expr chunk) const {
-    const Format &format = tensor.format;
-    Expr row = block / tensor.countBlocksPerRow();
-    Expr column = block % tensor.countBlocksPerRow() * format.blockColumns;
-    Expr exists = (block < blocks) & (chunk < getCount());
-    if (format.blockRows != 1) {
-      Expr divisor = max(perRow, 1);
-      Expr local =
-          row % tensor.countBands() * format.blockRows + chunk / divisor;
-      exists = exists & (local < tensor.values.height);
-      row = row / tensor.countBands() * tensor.values.height + local;
-      chunk = chunk % divisor;
-    }
-    column = column + chunk * width;
-    return {row, column, exists & (column < tensor.values.columns)};
+  TensorScales tensor;
+  if (computesOuterScale(cast, OuterScale::Tensor)) {
+    tensor.outer = emitOuterScale(format, finish(output.scratch));
+    storeOnce(Element::F32, output.scales.outerScale, tensor.outer.asInt());
+  } else if (format.outer == OuterScale::Tensor) {
+    tensor.outer = output.scales.loadOuterScale(e.i64(0));
   }
+  if (computesTensorScale(cast)) {
+    tensor.scale = output.chooseScale(finish(output.scratch + kPartials * 4),
+                                      tensor.outer);
+    storeOnce(*format.scale, output.scales.scale, tensor.scale.code);
+  }
+  return tensor;
+}
 
-  const QuantizedRows &tensor;
-  int64_t width;
-  Expr rows;
-  Expr perRow;
-  /// How many blocks the tensor has.
-  Expr blocks;
-};
-} // namespace
+void Quantizer::sharePatches(
+    const Twine &name, int64_t rows, int64_t columns, int64_t multiple,
+    function_ref<void(const Twine &, const Traversal &)> emit) {
+  auto emitFor = [&](StringRef suffix, int64_t chunks) {
+    int64_t team =
+        chunks > 2 * held * kThreads
+            ? kLargeTeam
+            // A lone thread would write half of each sector at a time.
+            : std::clamp<int64_t>(llvm::divideCeilSigned(chunks, held),
+                                  std::clamp<int64_t>(chunks, 1, 2), kThreads);
+    team = std::max<int64_t>(llvm::PowerOf2Ceil(team), blockLanes);
+    // Small units would take a register each.
+    int64_t most = multiple % 4 == 0 ? 2 * held : 1;
+    Patch patch = {
+        rows, columns, width, team,
+        std::clamp<int64_t>(llvm::divideCeilSigned(chunks, team), 1, most)};
+    emit(name + suffix, Traversal(e, shape, patch, multiple));
+  };
+  Expr chunks = Patch{rows, columns, width}.countChunks(shape);
+  if (std::optional<int64_t> known = chunks.getConstant())
+    return emitFor("", *known);
+  if (multiple == 1)
+    return emitFor("", held * kThreads);
+  e.when(
+      chunks <= held * kThreads, [&] { emitFor("", held * kThreads); },
+      [&] { emitFor("_long", 2 * held * kLargeTeam); });
+}
 
-// A team of threads shares each block. Every thread keeps its first chunk in
-// registers, so a block is read twice only past a chunk for each thread.
-void Quantizer::quantizeBlocks() {
-  BlockChunks chunks(output);
-  int64_t team = chooseTeam(chunks.getCount());
-  auto load = [&](const BlockChunks::Chunk &at) {
-    return e.choose(
-        at.exists,
-        [&]() -> Exprs {
-          return {input.loadNumbers(at.row, at.column, chunks.width)};
-        },
-        [&]() -> Exprs { return {e.zero(e.floatType(chunks.width))}; })[0];
+Expr Quantizer::load(const Traversal &traversal, const Spot &spot) const {
+  int64_t size = infoOf(input.element).bits / 8;
+  return ByteRows(input, traversal.multiple)
+      .load(spot.row, spot.column * size, width * size);
+}
+
+Exprs Quantizer::loadHeld(const Traversal &traversal,
+                          const Share &share) const {
+  Type chunk = e.intType(32, width * infoOf(input.element).bits / 32);
+  // Even an empty row has a scale.
+  return e.choose(
+      traversal.patch.countChunks(shape) > 0,
+      [&] {
+        return llvm::map_to_vector(share.spots, [&](const Spot &spot) {
+          return load(traversal, spot);
+        });
+      },
+      [&] { return Exprs(share.spots.size(), e.zero(chunk)); });
+}
+
+Expr Quantizer::findPatchAmax(Workgroup &group, const Traversal &traversal,
+                              const Share &share, ArrayRef<Expr> held,
+                              bool isFinite) const {
+  Expr own = traversal.forEachOther(
+      share, {findAmax(e, input.element, held, isFinite)},
+      [&](const Spot &spot, ArrayRef<Expr> largest) -> Exprs {
+        return {max(largest[0], findAmax(e, input.element,
+                                         load(traversal, spot), isFinite))};
+      })[0];
+  return group.reduceMax(own, traversal.patch.team);
+}
+
+Expr Quantizer::computeRowScale(Workgroup &group, const Traversal &traversal,
+                                const Share &share, ArrayRef<Expr> held) const {
+  Expr scale = emitOuterScale(
+      format, findPatchAmax(group, traversal, share, held, /*isFinite=*/true));
+  e.when(share.exists & eq(share.member, 0), [&] {
+    storeCode(e, Element::F32, output.scales.outerScale, share.spots[0].row,
+              scale.asInt());
+  });
+  return scale;
+}
+
+void Quantizer::quantizePatch(Workgroup &group, const Traversal &traversal,
+                              const TensorScales &tensor) const {
+  Share share = traversal.getShare(group);
+  Exprs chunks = loadHeld(traversal, share);
+  ChunkWriter writer(output, group, traversal.multiple);
+
+  Expr outer = tensor.outer;
+  if (computesOuterScale(cast, OuterScale::Row) &&
+      traversal.patch.columns == Format::kAll)
+    outer = computeRowScale(group, traversal, share, chunks);
+  else if (format.outer == OuterScale::Row)
+    outer = output.scales.loadOuterScale(share.spots[0].row);
+
+  ChunkScale common = tensor.scale;
+  if (cast.computesScale() && !common.code && blockLanes == 0) {
+    common = output.chooseScale(
+        findPatchAmax(group, traversal, share, chunks, /*isFinite=*/false),
+        outer);
+    e.when(share.exists & eq(share.member, 0),
+           [&] { output.storeScale(share.spots[0], common.code); });
+  }
+  auto findScale = [&](const Spot &spot, Expr chunk) {
+    if (blockLanes == 0)
+      return common.code ? common : output.loadScale(spot);
+    ChunkScale scale = output.chooseScale(
+        group.reduceMax(findAmax(e, input.element, chunk), blockLanes), outer);
+    e.when(spot.exists & eq(share.member % blockLanes, 0),
+           [&] { output.storeScale(spot, scale.code); });
+    return scale;
   };
 
-  Expr groups = ceilDiv(chunks.blocks, kThreads / team);
-  launcher.launch("blocks", groups, kThreads, [&](Workgroup &group) {
-    Expr block = group.getGlobalThread() / team;
-    Expr member = group.thread.zext(64) % team;
-    BlockChunks::Chunk first = chunks.locate(block, member);
-    Expr held = load(first);
-    Expr rest =
-        findLargest(e, e.i64(team), chunks.getCount(), team, [&](Expr i) {
-          return reduceMax(
-              emitMagnitude(load(chunks.locate(block, i + member))));
-        });
-    Expr amax =
-        group.reduceMax(max(reduceMax(emitMagnitude(held)), rest), team);
-
-    e.when(block < chunks.blocks, [&] {
-      BlockScale scale = chooseScale(amax, first.row);
-      e.when(eq(member, 0), [&] {
-        storeCode(e, *output.format.scale, output.scale, block, scale.code);
-      });
-      auto store = [&](const BlockChunks::Chunk &at, Expr numbers) {
-        e.when(at.exists, [&] {
-          output.values.store(
-              at.row, at.column,
-              emitQuantize(output.format, numbers, scale.multiplier));
-        });
-      };
-      store(first, held);
-      e.loop(e.i64(team), chunks.getCount(), team, [&](Expr i) {
-        BlockChunks::Chunk at = chunks.locate(block, i + member);
-        store(at, load(at));
-      });
-    });
+  // A load cannot pass a store, so stored scales are all loaded first.
+  SmallVector<ChunkScale> scales;
+  for (auto [spot, chunk] : llvm::zip_equal(share.spots, chunks))
+    scales.push_back(findScale(spot, chunk));
+  for (auto [spot, chunk, scale] : llvm::zip_equal(share.spots, chunks, scales))
+    writer.write(spot, chunk, scale);
+  traversal.forEachOther(share, {}, [&](const Spot &spot, ArrayRef<Expr>) {
+    Expr chunk = load(traversal, spot);
+    writer.write(spot, chunk, findScale(spot, chunk));
+    return Exprs();
   });
 }
 
-Values device::emitQuantizeStep(KernelBuilder &builder, Value input,
-                                const Quantized &stored, Value clipRatio,
-                                ArrayRef<Value> outputs) {
-  const Format &format = stored.format;
-  bool computesScale = format.scale && !stored.scale;
-  bool computesOuter = format.outer != OuterScale::None && !stored.outerScale;
-  bool reducesTensor = (computesScale && format.isPerTensor()) ||
-                       (computesOuter && format.outer == OuterScale::Tensor);
-  Values buffers(outputs);
-  if (reducesTensor) {
-    Emitter sizes(builder.getLoc(), builder);
-    buffers.push_back(builder.emptyBytes(sizes.i64(kMaxPartials * 4)));
-  }
-
-  auto body = [&](Launcher &launcher, const StepArguments &arguments) {
-    Emitter &e = launcher.getEmitter();
-    Quantized memrefs = arguments.lookup(stored);
-    unsigned next = 0;
-    memrefs.values = arguments.output(next++);
-    if (computesScale)
-      memrefs.scale = arguments.output(next++);
-    if (computesOuter)
-      memrefs.outerScale = arguments.output(next++);
-
-    Rows rows(e, arguments.lookup(input));
-    Quantizer quantizer{launcher,
-                        e,
-                        rows,
-                        QuantizedRows(e, memrefs, rows.columns),
-                        e.address(arguments.lookup(clipRatio)),
-                        reducesTensor ? e.address(arguments.output(next))
-                                      : Expr()};
-    if (computesOuter)
-      quantizer.computeOuterScale();
-    if (!computesScale)
-      quantizer.quantizeElements(/*isStored=*/true);
-    else if (format.isPerTensor())
-      quantizer.quantizeTensor();
-    else
-      quantizer.quantizeBlocks();
-  };
-  Values results = launchStep(
-      builder, "cast",
-      {input, stored.scale, stored.zeroPoint, stored.outerScale, clipRatio},
-      buffers, body);
-  results.truncate(outputs.size());
-  return results;
+void Quantizer::launch(const Twine &name, const Traversal &traversal) const {
+  Expr patches = traversal.getWorkgroups();
+  // Even an empty tensor has a scale.
+  Expr workgroups = output.scratch ? max(patches, 1) : patches;
+  output.launch(name, workgroups, traversal.getThreads(), width,
+                [&](Workgroup &group) {
+                  TensorScales tensor = finishSearch(group);
+                  e.when(output.scratch ? patches > 0 : e.i32(1).zext(1),
+                         [&] { quantizePatch(group, traversal, tensor); });
+                });
 }
 
-Values device::generateQuantize(KernelBuilder &builder, Operation *op) {
+void Quantizer::run() {
+  if (computesOuterScale(cast, OuterScale::Tensor))
+    searchTensor("outer_amax", /*isFinite=*/true, output.scratch);
+  if (computesTensorScale(cast))
+    searchTensor("amax", /*isFinite=*/false, output.scratch + kPartials * 4);
+
+  bool needsRows = computesOuterScale(cast, OuterScale::Row);
+  bool needsBlocks =
+      cast.computesScale() && !format.isPerTensor() && blockLanes == 0;
+  auto quantize = [&](const Twine &name, const Traversal &traversal) {
+    launch(name, traversal);
+  };
+  auto scaleRows = [&](const Twine &name, const Traversal &traversal) {
+    output.launcher.launch(name, traversal.getWorkgroups(),
+                           traversal.getThreads(), [&](Workgroup &group) {
+                             Share share = traversal.getShare(group);
+                             computeRowScale(group, traversal, share,
+                                             loadHeld(traversal, share));
+                           });
+  };
+  forEachAlignment(
+      e, shape.columns, width, [&](StringRef suffix, int64_t multiple) {
+        if (needsBlocks && needsRows && format.blockColumns != Format::kAll)
+          sharePatches("outer" + suffix, 1, Format::kAll, multiple, scaleRows);
+        if (needsBlocks)
+          sharePatches("blocks" + suffix, format.blockRows, format.blockColumns,
+                       multiple, quantize);
+        else if (needsRows)
+          sharePatches("rows" + suffix, 1, Format::kAll, multiple, quantize);
+        else
+          launch("strips" + suffix,
+                 Traversal(e, shape, Patch::getStrip(width, held, blockLanes),
+                           multiple));
+      });
+}
+
+Staged device::emitQuantizeStep(KernelBuilder &builder, const Cast &cast) {
+  bool searchesTensor =
+      computesTensorScale(cast) || computesOuterScale(cast, OuterScale::Tensor);
+  return CastOutput::emitStep(
+      builder, cast, {}, searchesTensor ? 2 * kPartials * 4 : 0,
+      [&](const CastOutput &output, const StepArguments &arguments) {
+        Quantizer(output, arguments.lookup(cast.input)).run();
+      });
+}
+
+Staged device::generateQuantize(KernelBuilder &builder, Operation *op,
+                                const CastTarget &target) {
   auto quantize = cast<QuantizeOp>(op);
   Quantized stored = {quantize.getQuantized().format, Value(),
                       quantize.getScale(), quantize.getZeroPoint(),
                       quantize.getOuterScale()};
-  return emitQuantizeStep(builder, quantize.getInput(), stored,
-                          quantize.getClipRatio(), builder.emptyResults());
-}
-
-Values device::generateDequantize(KernelBuilder &builder, Operation *op) {
-  Quantized tensors = cast<DequantizeOp>(op).getQuantized();
-  auto body = [&](Launcher &launcher, const StepArguments &arguments) {
-    Emitter &e = launcher.getEmitter();
-    Rows output(e, arguments.output(0));
-    QuantizedRows input(e, arguments.lookup(tensors), output.columns);
-    int64_t width = input.getChunkWidth();
-    forEachChunk(
-        launcher, "elements", output, width, [&](Expr row, Expr column) {
-          Expr block = input.getBlock(row, column);
-          Expr codes = input.values.load(row, column, width);
-          Expr zeroPoint = input.loadZeroPoint(block);
-          Expr scale = input.loadScale(block);
-          Expr numbers = emitDequantize(input.format, codes, zeroPoint, scale,
-                                        input.loadOuterScale(row));
-          output.store(row, column, roundResult(output.element, numbers));
-        });
-  };
-  return launchStep(
-      builder, "cast",
-      {tensors.values, tensors.scale, tensors.zeroPoint, tensors.outerScale},
-      builder.emptyResults(), body);
+  return emitQuantizeStep(
+      builder, {quantize.getInput(), stored, quantize.getClipRatio(), target});
 }

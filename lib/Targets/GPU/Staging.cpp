@@ -5,7 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "quantir/Targets/GPU/Staging.h"
-#include "Kernels.h"
+#include "Casts.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "quantir/Codegen/Numerics.h"
@@ -158,11 +158,17 @@ static void sumRows(Launcher &launcher, const Rows &rows, Value output) {
   });
 }
 
-Staged device::stageOperand(KernelBuilder &builder, StringRef name,
-                            const Quantized &operand, const Staging &staging,
-                            OpFoldResult k, bool isBatched) {
-  Emitter host(builder.getLoc(), builder);
+Staged device::stageOperand(KernelBuilder &builder, const Vendor &vendor,
+                            StringRef name, const Quantized &operand,
+                            const Staging &staging, OpFoldResult k,
+                            bool isBatched) {
   std::optional<int64_t> staticK = getConstantIntValue(k);
+  if (std::optional<Staged> staged = stageInProducer(
+          builder, operand, staticK.value_or(ShapedType::kDynamic),
+          {vendor, &staging, isBatched}))
+    return *staged;
+
+  Emitter host(builder.getLoc(), builder);
   Value dynamicK = staticK ? Value() : cast<Value>(k);
   RowShape shape(host, operand.values, host.size(k));
   Batches batches(shape, isBatched);

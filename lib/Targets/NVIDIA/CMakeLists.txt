@@ -2,6 +2,7 @@ quantir_add_library(QuantIRNVIDIA
   SOURCES
     Async.cpp
     MmaSync.cpp
+    Narrowings.cpp
     NVIDIA.cpp
     TileStore.cpp
     TmaRing.cpp

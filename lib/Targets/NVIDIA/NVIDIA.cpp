@@ -7,6 +7,7 @@
 #include "NVIDIA.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "quantir/Targets/GPU/Narrowing.h"
 #include "quantir/Targets/Targets.h"
 
 using namespace mlir;
@@ -84,6 +85,7 @@ const Vendor &device::getNVIDIA() {
       .family = Family::NVIDIA,
       .instructions = makeInstructions(),
       .widenings = nvidia::makeWidenings(),
+      .narrowings = getNVIDIANarrowings(),
       // 128 x 4, as cuBLASLt and tcgen05.cp take them.
       .scaleLayout = {.rows = {{32, 16}, {4, 4}}, .columns = {{4, 1}}},
       .bankBytes = 128,

@@ -2,149 +2,155 @@
 
 import numpy as np
 import pytest
+from numpy.testing import assert_array_equal
 
+from Reference.primitives import BF16, F16, F32, Format, cast, decode, pack
+from Targets.GPU.casts import ALL, MXFP4, MXFP8, NVFP4, TOKEN, Program, execute, noise
 from Targets.GPU.shapes import tensor
 
-ALL = "all"
+ONE = np.array(1, F32)
+NAN_CODES = {
+    "e4m3": 0x7F, "e5m2": 0x7E, "e4m3fnuz": 0x80, "e5m2fnuz": 0x80, "hif8": 0x80,
+}  # fmt: skip
+# The portable code, then the elements that each chip converts by itself.
+CONVERTED = {
+    "sm_80": ["e1m2", "e2m1", "int4", "int8", *NAN_CODES],
+    "sm_89": ["e4m3", "e5m2"],
+    "sm_100a": ["e2m1"],
+    "gfx942": ["e4m3", "e5m2", "e4m3fnuz", "e5m2fnuz"],
+    "gfx950": ["e2m1", "e4m3", "e5m2"],
+    "gfx1201": ["e2m1", "e4m3", "e5m2", "hif8"],
+}
 
 
-def noise(rng, shape):
-    """Magnitudes that vary widely, with a few of every special value."""
-    x = rng.standard_normal(shape) * 2.0 ** rng.integers(-8, 8, (*shape[:-1], 1))
-    if len(shape) > 1 and shape[-2] > 4:
-        x[..., 1, :] = 0
-        x[..., 2, :] *= 2.0**-130
-        x[..., -1, -1] = np.nan
-        x[..., -2, 0] = -np.inf
-    return x.astype(np.float32)
+@pytest.mark.parametrize("chip", CONVERTED)
+def test_elements_equal_the_libraries(run, tmp_path, chip):
+    """Every bf16 includes every tie, and its f32 neighbours lie on both sides."""
+    bits = np.arange(2**16, dtype=np.uint32) << 16
+    x = np.stack([bits, bits + 1, bits - 1]).view(F32)
+    codes = np.arange(256, dtype=np.uint8)
+    program = Program()
+    floats, one = program.argument(x), program.argument(ONE)
+    stored = program.argument(codes.view(np.int8))
+    for element in CONVERTED[chip]:
+        to = Format(element, "f32")
+        q = program.quantize(floats, to, x.shape, scale=one)
+        result = tensor([512 if to.packed else 256], "f32")
+        decoded = program.dequantize(q | {"values": stored}, result)
+        program.results += [q["values"], decoded]
+
+    results, _ = execute(run, tmp_path, chip, program)
+
+    for i, element in enumerate(CONVERTED[chip]):
+        packed = Format(element).packed
+        all_codes = np.stack([codes & 15, codes >> 4], 1).ravel() if packed else codes
+        values = decode(element, all_codes)
+        ends = np.sort(values[np.isfinite(values)])[[0, -1]]
+        wanted = cast(element, np.clip(np.where(np.isnan(x), 0, x), *ends))
+        wanted[np.isnan(x)] = NAN_CODES.get(element, 0)
+        found, decoded = results[2 * i : 2 * i + 2]
+        assert_array_equal(found.view(np.uint8), pack(wanted) if packed else wanted)
+        assert_array_equal(decoded, values, element)
+        assert_array_equal(*(np.signbit(y[y == 0]) for y in (decoded, values)))
 
 
-def scale_shape(shape, block):
-    if block == (ALL, ALL):
-        return ()
-    sizes = zip(shape[-2:], block[-len(shape) :], strict=True)
-    return (*shape[:-2], *(1 if by == ALL else -(-size // by) for size, by in sizes))
+@pytest.mark.parametrize("chip", ["sm_80", "gfx942"])
+def test_results_round_as_numpy_does(run, tmp_path, rng, chip):
+    scales = rng.integers(2**32, size=(4096, 1), dtype=np.uint32)
+    scales[::2] &= 0xFFFFF000  # Ties.
+    scales = scales.view(F32)
+    program = Program()
+    q = {
+        "format": Format("int8", "f32", TOKEN),
+        "values": program.argument(np.ones((4096, 2), np.int8)),
+        "scale": program.argument(scales),
+    }
+    for element in ["bf16", "f16"]:
+        program.results.append(program.dequantize(q, tensor((4096, 2), element)))
+    results, _ = execute(run, tmp_path, chip, program)
+    for found, dtype in zip(results, [BF16, F16], strict=True):
+        with np.errstate(over="ignore", invalid="ignore"):
+            assert_array_equal(found[:, 1:], scales.astype(dtype).astype(found.dtype))
 
 
-def values_type(shape, element, dynamic=False):
-    if element in ("e2m1", "e1m2", "int4"):
-        shape = (*shape[:-1], -(-shape[-1] // 2))
-    return tensor(shape, "i8", dynamic)
+# A format, a shape, a float type, and options.
+COMPUTED = [
+    # A team of threads holds a block.
+    (Format("int8", "f32", TOKEN), (9, 1024), "bf16", ""),
+    (Format("int8", "f32", TOKEN), (2, 5, 4203), "f16", "clip"),
+    (Format("e4m3", "f32", TOKEN), (5, 32768), "bf16", ""),
+    (Format("int4", "f32", TOKEN), (5, 33000), "f16", ""),  # More than it can hold.
+    (Format("int4", "f32", TOKEN), (6, 77), "f32", "dynamic"),
+    (Format("e5m2", "f32", TOKEN), (5, 8208), "bf16", "dynamic"),
+    (Format("e1m2", "f32", (1, 6)), (7, 45), "bf16", ""),  # Chunks of one byte.
+    (Format("e4m3", "f32", (128, 128)), (2, 130, 200), "bf16", ""),
+    (Format("e5m2", "f32", (3, 24)), (2, 7, 50), "f16", "dynamic"),
+    (Format("e4m3fnuz", "f32", (ALL, 16)), (2, 9, 40), "f32", ""),
+    (Format("e5m2fnuz", "f32", TOKEN), (33,), "f32", ""),
+    (Format("int8", "f32", (1, 48), outer="row"), (6, 104), "bf16", ""),
+    # Neighbouring lanes share a block.
+    (MXFP4, (70, 1184), "bf16", ""),
+    (Format("e2m1", "e8m0", (1, 32), "even"), (2, 5, 101), "f16", "clip"),
+    (Format("e4m3", "e8m0", (1, 32), "rceil"), (7, 96), "f32", "dynamic"),
+    (Format("e4m3", "f32", (1, 128)), (19, 648), "bf16", "away"),
+    (Format("int4", "f32", (1, 128), outer="row"), (6, 300), "f16", ""),
+    # The tensor is searched first.
+    (NVFP4, (40, 440), "bf16", ""),
+    (Format("hif8", "f32"), (3, 3, 1501), "bf16", "clip"),
+    (Format("int8", "f32"), (5, 20), "f32", ""),  # One NaN spoils it all.
+    (Format("e4m3", "e4m3", outer="tensor"), (3, 21), "f16", ""),
+    # Nothing has a scale too.
+    (Format("int8", "f32", TOKEN), (3, 0), "bf16", "dynamic"),
+    (Format("int8", "f32"), (0, 16), "bf16", ""),
+    (Format("fp16"), (6, 21), "f32", ""),
+]
 
 
-@pytest.mark.parametrize(
-    ("element", "scale", "block", "options", "shape", "float_type"),
-    [
-        ("int8", "f32", (1, ALL), "", (9, 1024), "bf16"),
-        ("int8", "f32", (1, ALL), "clip", (2, 5, 4203), "f16"),  # Two rounds.
-        ("int4", "f32", (1, ALL), "dynamic", (6, 77), "f32"),
-        ("e2m1", "e8m0", (1, 32), "", (70, 160), "bf16"),
-        ("e2m1", "e8m0", (1, 32), "clip, rule = even", (2, 5, 101), "f16"),
-        ("e4m3", "e8m0", (1, 32), "dynamic, rule = rceil", (7, 96), "f32"),
-        ("e1m2", "f32", (1, 6), "", (7, 45), "bf16"),  # Chunks of one byte.
-        ("e4m3", "f32", (128, 128), "", (2, 130, 200), "bf16"),
-        ("e5m2", "f32", (3, 24), "dynamic", (2, 7, 50), "f16"),
-        ("e4m3fnuz", "f32", (ALL, 16), "", (2, 9, 40), "f32"),
-        ("hif8", "f32", (ALL, ALL), "clip", (3, 3, 1500), "bf16"),
-        ("int8", "f32", (ALL, ALL), "", (5, 20), "f32"),  # One NaN spoils it all.
-        ("e2m1", "e4m3", (1, 16), "outer = tensor", (40, 144), "bf16"),
-        ("int4", "f32", (1, 128), "outer = row", (6, 300), "f16"),
-        ("e5m2fnuz", "f32", (1, ALL), "", (33,), "f32"),
-    ],
-)
-def test_computed_scales(
-    simulate, rng, element, scale, block, options, shape, float_type
-):
-    options = options.split(", ") if options else []
-    dynamic = "dynamic" in options
-    fields = "".join(f", {option}" for option in options if "=" in option)
-    format_ = f"<{element}, scale = {scale}, block = [{block[0]}, {block[1]}]{fields}>"
-    x = tensor(shape, float_type, dynamic)
-    scale_type = "f32" if scale == "f32" else "i8"
-    parts = [
-        values_type(shape, element, dynamic),
-        tensor(scale_shape(shape, block), scale_type, dynamic),
-    ]
-    clauses = f"scale(%q#1 : {parts[1]})"
-    if "outer" in fields:
-        parts.append(tensor((*shape[:-1], 1) if "row" in fields else (), "f32"))
-        clauses += f" outer_scale(%q#2 : {parts[2]})"
-    if dynamic and element == "int4":
-        clauses += " k(%k)"
-    clip = "clip_ratio(%clip : tensor<f32>)" if "clip" in options else ""
-    source = f"""
-      func.func @casts(%x: {x}, %clip: tensor<f32>) -> {x} {{
-        %k = arith.constant {shape[-1]} : index
-        %q:{len(parts)} = quant.quantize %x to {format_} {clip}
-            : {x} -> {", ".join(parts)}
-        %y = quant.dequantize %q#0 from {format_} {clauses} : {parts[0]} -> {x}
-        return %y : {x}
-      }}"""
-    (y,) = simulate(source, [noise(rng, shape), np.float32(0.9)], results=1)
-    assert y.shape == shape
+@pytest.mark.parametrize(("chip", "turn"), [("sm_90a", 0), ("gfx950", 1)])
+def test_computed_scales(run, tmp_path, rng, chip, turn):
+    program = Program()
+    clip = program.argument(np.array(0.9, F32))
+    cases = COMPUTED[turn::2]
+    for to, shape, element, option in cases:
+        x = program.argument(noise(rng, shape), element, option == "dynamic")
+        fields = ", rounding = nearest_away" if option == "away" else ""
+        operands = {"clip_ratio": clip} if option == "clip" else {}
+        q = program.quantize(x, to, shape, fields=fields, **operands)
+        k = shape[-1] if option == "dynamic" and to.packed else None
+        program.results.append(program.dequantize(q, x[1], k))
+    results, _ = execute(run, tmp_path, chip, program, "--check")
+    assert [y.shape for y in results] == [case[1] for case in cases]
 
 
-def test_the_amax_of_a_tensor_with_more_chunks_than_threads(simulate):
-    x = np.ones((2**18 + 1, 2), np.float32)
+@pytest.mark.parametrize("chip", ["sm_100a", "gfx1201"])
+def test_stored_scales(run, tmp_path, rng, chip):
+    program = Program()
+    for to, shape in [
+        (Format("int8", "f32", zero_point=True), (9, 64)),
+        (Format("int4", "f32", (2, 8), zero_point=True), (2, 5, 21)),
+    ]:
+        blocks = to.parts(shape)["scale"][1]
+        x = program.argument(noise(rng, shape), "bf16")
+        scale = program.argument(np.asarray(rng.uniform(0.1, 2, blocks), F32))
+        zero = program.argument(np.asarray(rng.integers(1, 6, blocks), np.int8))
+        q = program.quantize(x, to, shape, scale=scale, zero_point=zero)
+        program.results.append(program.dequantize(q, x[1]))
+    # Scales of 2^-127 and NaN, and an outer scale whose inverse is infinite.
+    x = program.argument(noise(rng, (6, 64)), "bf16")
+    scale = program.argument(np.int8([[127, 0], [0, -1], [0, 1]] * 2))
+    for q in [
+        program.quantize(x, MXFP8, (6, 64), scale=scale),
+        program.quantize(x, NVFP4, (6, 64), outer_scale=program.argument(0 * ONE)),
+    ]:
+        program.results.append(q["values"])
+    results, _ = execute(run, tmp_path, chip, program, "--check")
+    assert_array_equal(results[0][1], 0)
+
+
+def test_the_amax_of_a_tensor_that_takes_two_rounds(run, tmp_path):
+    x = np.ones((2**11 + 1, 2**11), np.float16)
     x[-1, -1] = -254
-    source = f"""
-      func.func @amax(%x: {tensor(x.shape, "f32")}) -> tensor<f32> {{
-        %q:2 = quant.quantize %x to <int8, scale = f32>
-            : {tensor(x.shape, "f32")} -> {tensor(x.shape, "i8")}, tensor<f32>
-        return %q#1 : tensor<f32>
-      }}"""
-    assert simulate(source, [x], results=1)[0] == 2
-
-
-@pytest.mark.parametrize(
-    ("element", "block", "shape"),
-    [("int8", (ALL, ALL), (9, 64)), ("int4", (2, 8), (5, 21))],
-)
-def test_stored_scales_and_zero_points(simulate, rng, element, block, shape):
-    format_ = f"<{element}, scale = f32, block = [{block[0]}, {block[1]}], zero_point>"
-    blocks = scale_shape(shape, block)
-    x, q = tensor(shape, "bf16"), values_type(shape, element)
-    s, z = tensor(blocks, "f32"), tensor(blocks, "i8")
-    stored = f"{format_} scale(%s : {s}) zero_point(%z : {z})"
-    source = f"""
-      func.func @casts(%x: {x}, %s: {s}, %z: {z}) -> {x} {{
-        %q = quant.quantize %x to {stored} : {x} -> {q}
-        %y = quant.dequantize %q from {stored} : {q} -> {x}
-        return %y : {x}
-      }}"""
-    scales = np.asarray(rng.uniform(0.1, 2, blocks), np.float32)
-    points = np.asarray(rng.integers(1, 6, blocks), np.int8)
-    (y,) = simulate(source, [noise(rng, shape), scales, points], results=1)
-    np.testing.assert_array_equal(y[1], 0)
-
-
-def test_a_16_bit_format(simulate, rng):
-    source = """
-      func.func @cast(%x: tensor<3x21xf32>) -> tensor<3x21xf16> {
-        %q = quant.quantize %x to <fp16> : tensor<3x21xf32> -> tensor<3x21xf16>
-        return %q : tensor<3x21xf16>
-      }"""
-    x = noise(rng, (3, 21))
-    np.testing.assert_array_equal(
-        simulate(source, [x], results=1)[0], x.astype(np.float16)
-    )
-
-
-def test_kronecker_to_int4_with_clipping(simulate, rng):
-    source = """
-      func.func @transform(%x: tensor<?x35xf32>, %left: tensor<5x5xf32>,
-                           %right: tensor<7x7xf32>) -> tensor<?x1xf32> {
-        %clip = arith.constant dense<0.875> : tensor<f32>
-        %q:2 = quant.kronecker_quant %x, %left, %right
-            to <int4, scale = f32, block = [1, all]> clip_ratio(%clip : tensor<f32>)
-            : tensor<?x35xf32>, tensor<5x5xf32>, tensor<7x7xf32>
-            -> tensor<?x18xi8>, tensor<?x1xf32>
-        return %q#1 : tensor<?x1xf32>
-      }"""
-    x, left, right = (
-        rng.integers(-9, 9, shape).astype(np.float32)
-        for shape in [(20, 35), (5, 5), (7, 7)]
-    )
-    (scales,) = simulate(source, [x, left, right], results=1)
-    amax = np.abs(x @ np.kron(left, right)).max(axis=1, keepdims=True)
-    np.testing.assert_array_equal(scales, amax / 8)
+    program = Program()
+    q = program.quantize(program.argument(x), Format("int8", "f32"), x.shape)
+    program.results.append(q["scale"])
+    assert execute(run, tmp_path, "sm_80", program)[0] == [2]

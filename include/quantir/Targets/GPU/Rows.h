@@ -37,9 +37,6 @@ struct QuantizedRows : Scales {
       : Scales(e, memrefs, columns),
         values(e, memrefs.values, format.element, columns) {}
 
-  /// The widest chunk that lies within one block.
-  int64_t getChunkWidth() const;
-
   Rows values;
 };
 

@@ -16,6 +16,8 @@
 
 namespace quantir::device {
 
+struct Vendor;
+
 /// A number for each block of an operand, in tiles. A batch is whole bands of
 /// tiles, a band's tiles follow each other along K, and padding is zero.
 struct Plane {
@@ -76,9 +78,10 @@ struct Staged {
 
 /// Emits the steps that stage `operand`. Unless `isBatched`, all its rows are
 /// one batch.
-Staged stageOperand(KernelBuilder &builder, llvm::StringRef name,
-                    const Quantized &operand, const Staging &staging,
-                    mlir::OpFoldResult k, bool isBatched);
+Staged stageOperand(KernelBuilder &builder, const Vendor &vendor,
+                    llvm::StringRef name, const Quantized &operand,
+                    const Staging &staging, mlir::OpFoldResult k,
+                    bool isBatched);
 
 } // namespace quantir::device
 

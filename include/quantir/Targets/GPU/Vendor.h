@@ -12,6 +12,8 @@
 
 namespace quantir::device {
 
+struct Narrowing;
+
 /// The fragments that a wave needs of one operand for one step along K.
 struct FragmentRead {
   SharedTile tile;
@@ -37,6 +39,7 @@ struct Vendor {
   llvm::SmallVector<MatrixInstruction, 0> instructions;
   /// Those that beat the portable ones, best first.
   llvm::SmallVector<Widening, 0> widenings = {};
+  llvm::ArrayRef<Narrowing> narrowings = {};
   /// For 8-bit scales.
   ScaleLayout scaleLayout;
   int64_t bankBytes;

@@ -1,0 +1,65 @@
+//===- Narrowings.cpp - v_cvt to FP8 and FP4 ------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "quantir/Targets/GPU/Narrowing.h"
+
+using namespace mlir;
+using namespace quantir;
+using namespace quantir::device;
+
+/// Gives OCP or FNUZ codes, whichever the chip has, and does not saturate.
+static Expr convertToBytes(Emitter &e, Element to, Expr numbers) {
+  StringRef intrinsic = infoOf(to).mantissaBits == 3
+                            ? "llvm.amdgcn.cvt.pk.fp8.f32"
+                            : "llvm.amdgcn.cvt.pk.bf8.f32";
+  // All of the old word is overwritten, so any register will do.
+  Expr word = numbers.lane(0).asInt();
+  for (int64_t half : {0, 1})
+    word = e.intrinsic(intrinsic, e.getI32Type(),
+                       {numbers.lane(2 * half), numbers.lane(2 * half + 1),
+                        word, e.i32(half).zext(1)});
+  return word;
+}
+
+template <Element To>
+static Expr narrowDirectly(Emitter &e, Expr numbers) {
+  return convertToBytes(e, To, saturate(e, To, numbers));
+}
+
+/// An OCP number has the code that half of it has in FNUZ, which lacks only the
+/// negative zero.
+template <Element To>
+static Expr narrowThroughFNUZ(Emitter &e, Expr numbers) {
+  return convertToBytes(e, To, saturate(e, To, numbers) * 0.5) |
+         gatherSigns(e, To, numbers);
+}
+
+/// The instruction can divide by an e8m0 scale, but what it does with the least
+/// of them and with subnormals is not documented. So it gets a scale of 1.
+static Expr narrowToE2M1(Emitter &e, Expr numbers) {
+  Expr word = numbers.lane(0).asInt();
+  for (int64_t byte = 0; byte < 4; ++byte)
+    word = e.intrinsic("llvm.amdgcn.cvt.scalef32.pk.fp4.f32", e.getI32Type(),
+                       {word, numbers.lane(2 * byte),
+                        numbers.lane(2 * byte + 1), e.f32(1), e.i32(byte)});
+  return word;
+}
+
+ArrayRef<Narrowing> device::getAMDNarrowings() {
+  using enum Element;
+  constexpr StringLiteral kFP8 = "v_cvt_pk_fp8_f32";
+  constexpr StringLiteral kBF8 = "v_cvt_pk_bf8_f32";
+  static const Narrowing table[] = {
+      {E4M3, {"gfx950", "gfx1201"}, kFP8, narrowDirectly<E4M3>},
+      {E5M2, {"gfx950", "gfx1201"}, kBF8, narrowDirectly<E5M2>},
+      {E4M3, {"gfx942"}, kFP8, narrowThroughFNUZ<E4M3>},
+      {E5M2, {"gfx942"}, kBF8, narrowThroughFNUZ<E5M2>},
+      {E4M3FNUZ, {"gfx942"}, kFP8, narrowDirectly<E4M3FNUZ>},
+      {E5M2FNUZ, {"gfx942"}, kBF8, narrowDirectly<E5M2FNUZ>},
+      {E2M1, {"gfx950"}, "v_cvt_scalef32_pk_fp4_f32", narrowToE2M1},
+  };
+  return table;
+}

@@ -1,0 +1,82 @@
+"""kronecker_quant on simulated chips."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from Reference.primitives import BF16, F16, F32, Format, cast, pack
+from Targets.GPU.casts import MXFP4, TOKEN, Program, execute, noise
+
+INT4 = Format("int4", "f32", TOKEN)
+# The sizes of the factors, for each chip whose instruction differs.
+SIZES = {
+    "sm_80": [(64, 64, "bf16", MXFP4), (86, 148, "f16", INT4), (5, 7, "f16", MXFP4)],
+    "gfx942": [(56, 64, "bf16", INT4), (34, 38, "f16", MXFP4)],
+    "gfx950": [(86, 128, "bf16", MXFP4), (3, 33, "f16", INT4)],
+    "gfx1201": [(72, 36, "bf16", MXFP4), (24, 32, "f16", INT4)],
+}
+
+
+def transform(program, x, left, right, element, to, **operands):
+    values = [program.argument(array, element) for array in (x, left, right)]
+    q = program.quantize(values[0], to, x.shape, values[1:], **operands)
+    program.results += [q["values"], q["scale"]]
+
+
+@pytest.mark.parametrize("chip", SIZES)
+def test_the_matrix_unit(run, tmp_path, rng, chip):
+    program = Program()
+    clip = program.argument(np.array(0.9, F32))
+    for left, right, element, to in SIZES[chip]:
+        factors = [rng.standard_normal((n, n), F32) / n**0.5 for n in (left, right)]
+        x = noise(rng, (6, left * right))
+        transform(program, x, *factors, element, to, clip_ratio=clip)
+    _, report = execute(run, tmp_path, chip, program, "--check", "--explain")
+    assert report.count(".kronecker: native") == len(SIZES[chip])
+
+
+@pytest.mark.parametrize(
+    ("chip", "left", "right", "element", "kernel"),
+    [
+        ("sm_90a", 256, 256, "bf16", "kronecker: native"),
+        ("gfx942", 128, 224, "f16", "kronecker: native"),
+        ("sm_80", 5, 7, "f32", "kronecker.plain: emulated"),
+    ],
+)
+def test_exact_sums_equal_numpy(run, tmp_path, rng, chip, left, right, element, kernel):
+    x, a, b = (
+        rng.integers(-2, 3, shape).astype(F32)
+        for shape in [(2, left * right), (left, left), (right, right)]
+    )
+    x[1] *= 2
+    program = Program()
+    transform(program, x, a, b, element, INT4)
+
+    (values, scales), report = execute(run, tmp_path, chip, program, "--explain")
+
+    def rounded(y):
+        return y.astype({"bf16": BF16, "f16": F16, "f32": F32}[element]).astype(F32)
+
+    y = rounded(a.T @ rounded(x.reshape(2, left, right) @ b)).reshape(2, -1)
+    assert_array_equal(scales, np.abs(y).max(axis=1, keepdims=True) / F32.type(7))
+    assert_array_equal(values.view(np.uint8), pack(cast("int4", y * (1 / scales))))
+    assert kernel in report
+
+
+@pytest.mark.parametrize(
+    ("size", "elements", "reason"),
+    [
+        (8, ["f32"] * 3, "the input is f32, but must be bf16 or fp16"),
+        (8, ["bf16", "bf16", "f32"], "the right factor is f32, but must be bf16"),
+        (256, ["bf16"] * 3, "a row takes 131072 bytes of shared memory"),
+    ],
+)
+def test_why_the_plain_kernel_runs(run, size, elements, reason):
+    program = Program()
+    shapes = [(1, size**2), (size, size), (size, size)]
+    x, *factors = map(program.argument, map(np.zeros, shapes), elements)
+    program.results.append(program.quantize(x, MXFP4, shapes[0], factors)["values"])
+    flag = "--quant-select-kernels=target=sm_89 explain"
+    report = run("quant-opt", flag, input=str(program)).stderr
+    assert "chose nvidia.kronecker.plain: emulated" in report
+    assert f"not nvidia.kronecker: {reason}" in report
