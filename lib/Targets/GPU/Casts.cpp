@@ -44,7 +44,7 @@ static constexpr CastKernel kCastKernels[] = {
      generateQuantize},
     {"kronecker", KroneckerQuantOp::getOperationName(), 10, fitKronecker,
      generateKronecker},
-    {"kronecker.plain", KroneckerQuantOp::getOperationName(), 5,
+    {"kronecker.fma", KroneckerQuantOp::getOperationName(), 5,
      [](Operation *, const Chip &, const Vendor &) {
        return Fit::emulated("f32 fma, without the matrix unit");
      },

@@ -40,7 +40,7 @@ def test_the_matrix_unit(run, tmp_path, rng, chip):
     [
         ("sm_90a", 256, 256, "bf16", "kronecker: native"),
         ("gfx942", 128, 224, "f16", "kronecker: native"),
-        ("sm_80", 5, 7, "f32", "kronecker.plain: emulated"),
+        ("sm_80", 5, 7, "f32", "kronecker.fma: emulated"),
     ],
 )
 def test_exact_sums_equal_numpy(run, tmp_path, rng, chip, left, right, element, kernel):
@@ -78,5 +78,5 @@ def test_why_the_plain_kernel_runs(run, size, elements, reason):
     program.results.append(program.quantize(x, MXFP4, shapes[0], factors)["values"])
     flag = "--quant-select-kernels=target=sm_89 explain"
     report = run("quant-opt", flag, input=str(program)).stderr
-    assert "chose nvidia.kronecker.plain: emulated" in report
+    assert "chose nvidia.kronecker.fma: emulated" in report
     assert f"not nvidia.kronecker: {reason}" in report
