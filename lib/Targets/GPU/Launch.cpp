@@ -63,6 +63,10 @@ static gpu::GPUFuncOp addFunction(gpu::GPUModuleOp module, const Chip &chip,
                     builder.getUnitAttr());
   function.setKnownBlockSize(
       ArrayRef<int32_t>{static_cast<int32_t>(threads), 1, 1});
+  // Otherwise the code object allows at most 256 threads.
+  if (chip.family == Family::AMD)
+    function->setAttr("rocdl.max_flat_work_group_size",
+                      builder.getI32IntegerAttr(static_cast<int32_t>(threads)));
   if (chip.family == Family::NVIDIA) {
     // Left alone, ptxas spills to fit one more small workgroup on a processor.
     if (residents == 0 && threads < kThreads)
