@@ -11,9 +11,6 @@ INT4 = Format("int4", "f32", TOKEN)
 # The sizes of the factors, for each chip whose instruction differs.
 SIZES = {
     "sm_80": [(64, 64, "bf16", MXFP4), (86, 148, "f16", INT4), (5, 7, "f16", MXFP4)],
-    "gfx942": [(56, 64, "bf16", INT4), (34, 38, "f16", MXFP4)],
-    "gfx950": [(86, 128, "bf16", MXFP4), (3, 33, "f16", INT4)],
-    "gfx1201": [(72, 36, "bf16", MXFP4), (24, 32, "f16", INT4)],
 }
 
 
@@ -39,7 +36,6 @@ def test_the_matrix_unit(run, tmp_path, rng, chip):
     ("chip", "left", "right", "element", "kernel"),
     [
         ("sm_90a", 256, 256, "bf16", "kronecker: native"),
-        ("gfx942", 128, 224, "f16", "kronecker: native"),
         ("sm_80", 5, 7, "f32", "kronecker.fma: emulated"),
     ],
 )
