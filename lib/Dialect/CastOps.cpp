@@ -186,7 +186,7 @@ LogicalResult DequantizeOp::inferReturnTypeComponents(
   if (failed(verifyHasRows(loc, {"values", adaptor.getValues()})))
     return failure();
   Shape shape = shapeOf(adaptor.getValues());
-  if (isPacked(adaptor.getFormat().getValue()))
+  if (isPacked(adaptor.getFormat().getValue(), adaptor.getValues()))
     shape.back() = adaptor.getK() ? Extent::ofIndex(adaptor.getK())
                                   : Extent(ShapedType::kDynamic);
   shapes.emplace_back(getStaticShape(shape));
@@ -214,8 +214,8 @@ void checkRules(Checker &checker, DequantizeOp op) {
 
   Quantized quantized = op.getQuantized();
   Named k{"k", op.getK()};
-  if (!isPacked(quantized.format))
-    checker.absent("D2", k, "only 4-bit values take it");
+  if (!isPacked(quantized.format, quantized.values))
+    checker.absent("D2", k, "only packed 4-bit values take it");
   else if (op.getType().isDynamicDim(rank - 1))
     checker.present("D2", k,
                     "the values are 4-bit and the result's K is dynamic");

@@ -209,8 +209,12 @@ void Checker::parts(const Quantized &quantized, const Shape &logical,
     shape("T4", part, required, forShape);
   };
   Shape scaleShape = getScaleShape(format, logical);
-  check({name.str(), quantized.values}, true, format.element,
-        getValuesShape(format, logical));
+  Named values = {name.str(), quantized.values};
+  if (values.value && !isResult(values.value) &&
+      isTypedView(format, values.value))
+    shape("T4", values, logical, forShape);
+  else
+    check(values, true, format.element, getValuesShape(format, logical));
   check({(prefix + "scale").str(), quantized.scale}, format.scale.has_value(),
         format.scale.value_or(Element::F32), scaleShape);
   check({(prefix + "zero_point").str(), quantized.zeroPoint}, format.zeroPoint,

@@ -78,8 +78,8 @@ Quantized ScaledMMOp::getQuantizedRhs() {
 static Extent getReduction(ScaledMMOp op) {
   Extent lhs = shapeOf(op.getLhs()).back();
   Extent rhs = shapeOf(op.getRhs()).back();
-  bool lhsPacked = isPacked(op.getLhsFormat().getValue());
-  bool rhsPacked = isPacked(op.getRhsFormat().getValue());
+  bool lhsPacked = isPacked(op.getLhsFormat().getValue(), op.getLhs());
+  bool rhsPacked = isPacked(op.getRhsFormat().getValue(), op.getRhs());
   if (lhsPacked != rhsPacked)
     return lhsPacked ? rhs : lhs;
   if (!lhsPacked)
@@ -99,8 +99,8 @@ void checkRules(Checker &checker, ScaledMMOp op) {
   Quantized lhs = op.getQuantizedLhs();
   Quantized rhs = op.getQuantizedRhs();
   Named k{"k", op.getK()};
-  if (!isPacked(lhs.format) || !isPacked(rhs.format))
-    checker.absent("M2", k, "only a product of two 4-bit sides takes it");
+  if (!isPacked(lhs.format, lhs.values) || !isPacked(rhs.format, rhs.values))
+    checker.absent("M2", k, "only a product of two packed sides takes it");
   checker.size("M2", k);
   if (!checker.holds())
     return;
@@ -111,7 +111,7 @@ void checkRules(Checker &checker, ScaledMMOp op) {
   // A weight is packed before any lhs is seen, so its parts must also agree
   // with each other.
   Shape own = shapeOf(rhs.values);
-  if (isPacked(rhs.format))
+  if (isPacked(rhs.format, rhs.values))
     own.back() = own.back().twice();
   checker.whole(rhs, own, "rhs", "rhs_");
   checker.scalar("M3", {"alpha", op.getAlpha()});

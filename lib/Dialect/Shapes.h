@@ -54,6 +54,15 @@ inline mlir::RankedTensorType typeOf(mlir::Value tensor) {
 }
 inline int64_t rankOf(mlir::Value tensor) { return typeOf(tensor).getRank(); }
 inline bool isPacked(const Format &format) { return format.info().bits == 4; }
+/// Whether `values` holds e2m1 in MLIR's own type, and so in its logical shape.
+inline bool isTypedView(const Format &format, mlir::Value values) {
+  return format.element == Element::E2M1 &&
+         llvm::isa<mlir::Float4E2M1FNType>(typeOf(values).getElementType());
+}
+/// Whether `values` has two elements in each of its own.
+inline bool isPacked(const Format &format, mlir::Value values) {
+  return isPacked(format) && !isTypedView(format, values);
+}
 
 Shape shapeOf(mlir::Value tensor);
 llvm::SmallVector<int64_t> getStaticShape(const Shape &shape);

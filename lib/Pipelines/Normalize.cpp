@@ -7,11 +7,13 @@
 #include "Stages.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlow.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/IRMapping.h"
 #include "quantir/Dialect/Dialect.h"
 #include "quantir/Reference/Interpreter.h"
+#include "quantir/Transforms/TypedViews.h"
 
 using namespace mlir;
 using namespace quantir;
@@ -25,7 +27,7 @@ static bool isPassable(Type type) {
 static LogicalResult checkSignature(func::FuncOp function) {
   auto check = [&](StringRef kind, TypeRange types) -> LogicalResult {
     for (auto [index, type] : llvm::enumerate(types))
-      if (!isPassable(type))
+      if (!isPassable(type) && !(kind == "argument" && isTypedView(type)))
         return emitError(function.getLoc())
                << kind << " " << index << " of @" << function.getName()
                << " is " << type
@@ -173,7 +175,8 @@ static void startFromZero(linalg::LinalgOp op) {
 
 LogicalResult quantir::normalizeEntries(ModuleOp module) {
   module.getContext()
-      ->loadDialect<arith::ArithDialect, tensor::TensorDialect>();
+      ->loadDialect<arith::ArithDialect, cf::ControlFlowDialect,
+                    linalg::LinalgDialect, tensor::TensorDialect>();
   SmallVector<func::FuncOp> entries = getEntryFunctions(module);
   if (entries.empty())
     return emitError(module.getLoc(), "the module has no public function");
@@ -189,6 +192,7 @@ LogicalResult quantir::normalizeEntries(ModuleOp module) {
     function->removeAttr(kRunAttrName);
   }
   for (func::FuncOp function : entries) {
+    packTypedViewsAndArguments(function);
     passScalarsAsTensors(function);
     decomposeAggregates(function);
     function.walk(exposeSizes);

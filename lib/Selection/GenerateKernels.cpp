@@ -19,6 +19,7 @@
 #include "quantir/Passes.h"
 #include "quantir/Selection/KernelBuilder.h"
 #include "quantir/Selection/Ranking.h"
+#include "quantir/Transforms/TypedViews.h"
 
 namespace quantir {
 #define GEN_PASS_DEF_GENERATEKERNELSPASS
@@ -35,6 +36,8 @@ static FailureOr<const Kernel *> getKernel(Operation *op, const Chip &chip) {
   if (!kernel)
     return op->emitOpError(
         "names no known kernel; run --quant-select-kernels first");
+  if (llvm::any_of(op->getOperandTypes(), isTypedView))
+    return op->emitOpError("has a typed view; run --quant-decompose first");
   // The choice may have been made for another chip, on which LLVM would abort.
   Ranking ranking = rankKernels(op, chip, std::nullopt, kernel);
   if (!ranking.getWinner())

@@ -20,7 +20,12 @@ using namespace quantir::tensorio;
 using Entry = SafetensorsFile::Entry;
 using Entries = SafetensorsFile::Entries;
 
+/// e2m1, whose shape counts elements. It is read as its packed bytes.
+constexpr StringLiteral kFloat4 = "F4";
+
 static std::optional<DataType> findType(StringRef dtype) {
+  if (dtype == kFloat4)
+    return DataType::U8;
   for (const DataTypeInfo &info : allDataTypes())
     if (dtype == info.safetensorsName)
       return info.type;
@@ -80,6 +85,12 @@ static Expected<Entry> parseEntry(const json::Value &value, StringRef data) {
   std::optional<DataType> type = findType(entry.dtype);
   if (!type)
     return entry;
+  if (entry.dtype == kFloat4) {
+    // Rows that do not end with a byte are legal, but of no use to us.
+    if (shape->empty() || shape->back() % 2 != 0)
+      return entry;
+    shape->back() /= 2;
+  }
   Expected<int64_t> bytes = countBytes(*type, *shape);
   if (!bytes)
     return bytes.takeError();
@@ -185,10 +196,17 @@ Expected<Tensor> SafetensorsFile::read(StringRef name) const {
     auto names = map_range(allDataTypes(), [](const DataTypeInfo &info) {
       return StringRef(info.safetensorsName);
     });
-    return fail("tensor '{0}' has the type {1}; it must be one of {2}", name,
-                entry.dtype, join(names, ", "));
+    return fail("tensor '{0}' has the type {1}; it must be one of {2}, {3}",
+                name, entry.dtype, join(names, ", "), kFloat4);
   }
-  Expected<Tensor> tensor = Tensor::create(*type, entry.shape);
+  SmallVector<int64_t, 4> shape = entry.shape;
+  if (entry.dtype == kFloat4) {
+    if (shape.empty() || shape.back() % 2 != 0)
+      return fail("tensor '{0}' has the type F4, so its last size must be even",
+                  name);
+    shape.back() /= 2;
+  }
+  Expected<Tensor> tensor = Tensor::create(*type, shape);
   if (tensor)
     std::memcpy(tensor->getData(), entry.bytes.data(), entry.bytes.size());
   return tensor;

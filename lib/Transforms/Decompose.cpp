@@ -14,6 +14,7 @@
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "quantir/Dialect/Ops.h"
 #include "quantir/Passes.h"
+#include "quantir/Transforms/TypedViews.h"
 
 namespace quantir {
 #define GEN_PASS_DEF_DECOMPOSEPASS
@@ -187,6 +188,7 @@ LogicalResult quantir::decompose(ModuleOp module) {
     if (!module.getContext()->getLoadedDialect(name))
       registry.getDialectAllocator(name)(module.getContext());
 
+  packTypedViews(module);
   SymbolTableCollection symbolTables;
   WalkResult walk = module.walk([&](Operation *op) -> WalkResult {
     Value result;

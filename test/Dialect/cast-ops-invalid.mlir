@@ -154,7 +154,7 @@ func.func @D1_result(%q: tensor<4x8xbf16>) {
 // -----
 
 func.func @D2_not_4_bit(%q: tensor<4x?xbf16>, %k: index) {
-  // expected-error @below {{k is given, but only 4-bit values take it (rule D2)}}
+  // expected-error @below {{k is given, but only packed 4-bit values take it (rule D2)}}
   %0 = quant.dequantize %q from <bf16> k(%k) : tensor<4x?xbf16>
       -> tensor<4x?xf32>
   return

@@ -29,7 +29,7 @@ func.func @M1_batch(%a: tensor<4x8xbf16>, %b: tensor<3x2x8xbf16>) {
 
 func.func @M2_not_4_bit(%a: tensor<4x8xbf16>, %b: tensor<2x4xi8>,
     %s: tensor<2x1xf32>, %k: index) {
-  // expected-error @below {{k is given, but only a product of two 4-bit sides takes it (rule M2)}}
+  // expected-error @below {{k is given, but only a product of two packed sides takes it (rule M2)}}
   %0 = quant.scaled_mm %a as <bf16>, %b as <int4, scale = f32, block = [1, all]>
       rhs_scale(%s : tensor<2x1xf32>) k(%k) : tensor<4x8xbf16>, tensor<2x4xi8>
       -> tensor<4x2xf32>

@@ -50,7 +50,7 @@ static const std::string model = safetensors(
         "h.0.weight": {"dtype": "I8", "shape": [1, 3], "data_offsets": [0, 3]},
         "dense:0": {"dtype": "BF16", "shape": [], "data_offsets": [3, 5]},
         "h.0.bias": {"dtype": "F32", "shape": [0], "data_offsets": [5, 5]},
-        "z": {"dtype": "F4", "shape": [2], "data_offsets": [5, 6]}}  )",
+        "z": {"dtype": "C64", "shape": [2], "data_offsets": [5, 6]}}  )",
     "\1\2\xff\xc0\x3f\1");
 
 namespace {
@@ -151,7 +151,7 @@ TEST_F(Files, ReadsSafetensors) {
   EXPECT_EQ(valuesOf(model, ":h.0.weight"), Values({1, 2, -1}));
   EXPECT_EQ(valuesOf(model, ":dense:0"), Values({1.5}));
   EXPECT_EQ(valuesOf(model, ":h.0.bias"), Values());
-  expectError(model, "tensor 'z' has the type F4; it must be one of", ":z");
+  expectError(model, "tensor 'z' has the type C64; it must be one of", ":z");
 }
 
 TEST_F(Files, SuggestsNames) {

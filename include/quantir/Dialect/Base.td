@@ -50,6 +50,10 @@ def Quant_Dialect : Dialect {
     - **T4.** Each part has the shape above. An operand of shape `[1]` or
       `[1, 1]` also serves for rank 0.
 
+    An operand may also hold e2m1 values as a *typed view*: `[..., R, K]` of
+    `f4E2M1FN`. It states K exactly, so ops take no `k` for it. Decomposition
+    packs it.
+
     ## Canonicalization
 
     No pattern changes a number. They read through a `tensor.cast` that forgets

@@ -94,7 +94,7 @@ def Quant_DequantizeOp : Quant_PureOp<"dequantize", [
 
     - **D1.** `values` has rank 1 or more, and the float result has the same
       rank.
-    - **D2.** `k` is given exactly if the values are 4-bit and the result's last
+    - **D2.** `k` is given exactly if the values are packed and the result's last
       size is dynamic. It is not negative.
 
     The operands fit the result's shape by T2 to T4.

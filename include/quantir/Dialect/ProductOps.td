@@ -30,10 +30,10 @@ def Quant_ScaledMMOp : Quant_PureOp<"scaled_mm", [
     | `lhs_outer_scale`, `rhs_outer_scale` | One per tensor or per row of that side. |
     | `alpha` | Multiplies the product, but not the bias. |
     | `bias` | Floats that are added to every row. |
-    | `k` | K, when both sides are 4-bit. Without it K is twice their bytes. |
+    | `k` | K, when both sides are packed. Without it K is twice their bytes. |
 
     - **M1.** `rhs` has rank 2 and `lhs` rank 1 or more, or both have rank 3.
-    - **M2.** `k` is given only if both sides are 4-bit. It is not negative.
+    - **M2.** `k` is given only if both sides are packed. It is not negative.
     - **M3.** `alpha` is one f32.
     - **M4.** `bias` is `[N]`.
     - **M5.** The float result is `[..., N]` or `[B, M, N]`.

@@ -32,4 +32,6 @@ def test_random_products(run, tmp_path, chip):
     path = tmp_path / "program.mlir"
     path.write_text(str(program))
     flags = [f"--target={chip}", f"--schedule={rng.randrange(100)}"]
-    assert "check passed" in run("quant-run", path, *flags, "--simulate", "--check").stdout
+    assert (
+        "check passed" in run("quant-run", path, *flags, "--simulate", "--check").stdout
+    )

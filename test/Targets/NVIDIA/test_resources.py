@@ -36,4 +36,6 @@ def test_preset(assert_fits, chip, preset):
 
 @pytest.mark.parametrize("chip", CHIPS)
 def test_dynamic_sizes(assert_fits, source_dir, chip):
-    assert_fits((source_dir / "test/Targets/GPU/Inputs/products.mlir").read_text(), chip)
+    assert_fits(
+        (source_dir / "test/Targets/GPU/Inputs/products.mlir").read_text(), chip
+    )
