@@ -6,6 +6,7 @@
 
 #include "mlir/Interfaces/FunctionInterfaces.h"
 #include "quantir/Dialect/Ops.h"
+#include "quantir/Dialect/Tuning.h"
 
 using namespace mlir;
 
@@ -46,6 +47,32 @@ static LogicalResult verifyKernel(Operation *op, NamedAttribute attribute) {
   return wrongValue(op, attribute) << "a kernel's name";
 }
 
+static LogicalResult verifySchedule(Operation *op, NamedAttribute attribute) {
+  if (!isa<ScaledMMOp>(op))
+    return op->emitError() << "'" << kScheduleAttrName << "' is on "
+                           << op->getName() << ", but belongs on '"
+                           << ScaledMMOp::getOperationName() << "'";
+  auto all = dyn_cast<DictionaryAttr>(attribute.getValue());
+  size_t known = 0;
+  for (const ScheduleSetting &setting :
+       {kTilingSetting, kStagesSetting, kSplitsSetting}) {
+    std::optional<NamedAttribute> entry =
+        all ? all.getNamed(setting.name) : std::nullopt;
+    if (!entry)
+      continue;
+    ++known;
+    auto value = dyn_cast<IntegerAttr>(entry->getValue());
+    if (!value || !value.getType().isSignlessInteger(64) ||
+        value.getInt() < setting.least || value.getInt() > setting.most)
+      return wrongValue(op, *entry)
+             << "an i64 from " << setting.least << " to " << setting.most;
+  }
+  if (all && known == all.size())
+    return success();
+  return wrongValue(op, attribute)
+         << "a dictionary of tiling, stages and splits";
+}
+
 static LogicalResult verifyTarget(Operation *op, NamedAttribute attribute) {
   auto name = dyn_cast<StringAttr>(attribute.getValue());
   if (name && !name.empty())
@@ -82,6 +109,7 @@ constexpr KnownAttribute kKnownAttributes[] = {
     {kPrepareAttrName, kOnFunction, verifyHalf},
     {kRunAttrName, kOnFunction, verifyHalf},
     {kTargetAttrName, kOnFunction, verifyTarget},
+    {kScheduleAttrName, kOnOp, verifySchedule},
 };
 
 static LogicalResult verifyAt(StringRef place, Operation *op,

@@ -1,6 +1,6 @@
 // RUN: quant-opt %s --split-input-file --verify-diagnostics
 
-// expected-error @below {{unknown attribute 'quantir.weights'; expected one of quantir.weight, quantir.recipe, quantir.kernel, quantir.prepare, quantir.run, quantir.target}}
+// expected-error @below {{unknown attribute 'quantir.weights'; expected one of quantir.weight, quantir.recipe, quantir.kernel, quantir.prepare, quantir.run, quantir.target, quantir.schedule}}
 func.func private @f(tensor<4xf32> {quantir.weights})
 
 // -----
@@ -83,3 +83,29 @@ func.func private @f() attributes {quantir.prepare = @g}
 
 // expected-error @below {{'quantir.target' is 80 : i64, but must be a chip's name}}
 func.func private @f() attributes {quantir.target = 80}
+
+// -----
+
+func.func @f() {
+  // expected-error @below {{'quantir.schedule' is on arith.constant, but belongs on 'quant.scaled_mm'}}
+  %0 = arith.constant {quantir.schedule = {}} 0 : i8
+  return
+}
+
+// -----
+
+func.func @f(%x: tensor<4x4xbf16>) {
+  // expected-error @below {{'stages' is 1 : i64, but must be an i64 from 2 to 64}}
+  %0 = quant.scaled_mm %x as <bf16>, %x as <bf16> {quantir.schedule = {stages = 1}}
+      : tensor<4x4xbf16>, tensor<4x4xbf16> -> tensor<4x4xbf16>
+  return
+}
+
+// -----
+
+func.func @f(%x: tensor<4x4xbf16>) {
+  // expected-error @below {{'quantir.schedule' is {tile = 1 : i64}, but must be a dictionary of tiling, stages and splits}}
+  %0 = quant.scaled_mm %x as <bf16>, %x as <bf16> {quantir.schedule = {tile = 1}}
+      : tensor<4x4xbf16>, tensor<4x4xbf16> -> tensor<4x4xbf16>
+  return
+}

@@ -8,6 +8,7 @@
 
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "quantir/Codegen/Numerics.h"
+#include "quantir/Dialect/Tuning.h"
 
 using namespace mlir;
 using namespace quantir;
@@ -25,13 +26,16 @@ namespace {
 struct Sizes {
   /// `result` is a tensor or a memref.
   Sizes(Emitter &e, ScaledMMOp op, Value result, Expr k)
-      : Sizes(RowShape(e, result), op.getRhs().getType().getRank() == 3, k) {}
+      : Sizes(RowShape(e, result), op.getRhs().getType().getRank() == 3, k) {
+    askedSplits = kSplitsSetting.get(op);
+  }
   Sizes(const RowShape &result, bool isBatched, Expr k)
       : batches(isBatched ? result.matrices : k.like(1)),
         m(isBatched ? result.height : result.getCount()), n(result.columns),
         k(k) {}
 
   Expr batches, m, n, k;
+  std::optional<int64_t> askedSplits;
 };
 } // namespace
 
@@ -40,7 +44,9 @@ struct Sizes {
 static Expr countSplits(const Method &method, const Tiling &tiling,
                         const Chip &chip, const Sizes &sizes) {
   Expr splits = min(sizes.k, 1);
-  if (tiling.maxRows != 0) {
+  if (tiling.maxRows != 0 && sizes.askedSplits) {
+    splits = min(ceilDiv(sizes.k, tiling.stageK), *sizes.askedSplits);
+  } else if (tiling.maxRows != 0) {
     Expr tiles = sizes.batches * ceilDiv(sizes.n, tiling.columns);
     if (tiling.maxRows > tiling.rows)
       tiles = tiles * ceilDiv(sizes.m, tiling.rows);
@@ -52,6 +58,23 @@ static Expr countSplits(const Method &method, const Tiling &tiling,
       method.run == 0)
     splits = max(splits, ceilDiv(sizes.k, kMaxIntegerK));
   return splits;
+}
+
+/// Applies the op's `quantir.schedule`.
+static void tune(SmallVector<Tiling> &tilings, ScaledMMOp op) {
+  if (std::optional<int64_t> stages = kStagesSetting.get(op))
+    for (Tiling &tiling : tilings)
+      tiling.stages = std::min(tiling.stages, *stages);
+  std::optional<int64_t> index = kTilingSetting.get(op);
+  if (!index)
+    return;
+  Tiling chosen = tilings[std::min<size_t>(*index, tilings.size() - 1)];
+  tilings = {chosen};
+  // The M that it was made for keeps its own, leaner function.
+  if (chosen.maxRows != 0) {
+    chosen.maxRows = INT64_MAX;
+    tilings.push_back(chosen);
+  }
 }
 
 /// Adds the partial sums in the order of K.
@@ -159,6 +182,7 @@ Values device::generateMatmul(KernelBuilder &builder, ScaledMMOp op,
   Sizes sizes(host, op, outputs[0], getK(host, op, dynamicK));
   SmallVector<Tiling> tilings =
       method.instruction->loop->chooseTilings(method, builder.getChip());
+  tune(tilings, op);
   if (std::optional<int64_t> m = sizes.m.getConstant())
     tilings = {*llvm::find_if(tilings, [&](const Tiling &tiling) {
       return tiling.maxRows == 0 || *m <= tiling.maxRows;

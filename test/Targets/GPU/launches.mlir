@@ -51,3 +51,20 @@ func.func @empty(%q: tensor<0x64xi8>, %s: tensor<f32>) -> tensor<0x64xf32> {
       : tensor<0x64xi8> -> tensor<0x64xf32>
   return %y : tensor<0x64xf32>
 }
+
+// -----
+
+// A schedule gives the tiling of 16 rows to 300: 19 rows of tiles, times three
+// splits. There are two stages, of 16 + 128 rows of 128 bytes.
+
+// CHECK:      gpu.launch_func @device::@{{.*}}_small{{[0-9]+}} blocks in (%c57, %c1, %c1)
+// CHECK-SAME:   dynamic_shared_memory_size %c36864_i32
+// CHECK:      gpu.launch_func @device::@{{.*}}_reduce
+func.func @tuned(%a: tensor<300x1024xi8>, %b: tensor<64x1024xi8>, %s: tensor<f32>)
+    -> tensor<300x64xf32> {
+  %y = quant.scaled_mm %a as <int8, scale = f32>, %b as <int8, scale = f32>
+      lhs_scale(%s : tensor<f32>) rhs_scale(%s : tensor<f32>)
+      {quantir.schedule = {tiling = 0, stages = 2, splits = 3}}
+      : tensor<300x1024xi8>, tensor<64x1024xi8> -> tensor<300x64xf32>
+  return %y : tensor<300x64xf32>
+}
