@@ -1,0 +1,1 @@
+"""The GPU benchmark. Building it needs only Python; running it needs PyTorch."""
