@@ -34,8 +34,8 @@ struct Counts {
 };
 
 /// Interprets AscendNPU-IR, given as text with the vendor's ops in generic
-/// form. A launch has `grid[0]` blocks, and an argument for each parameter that
-/// lacks `hacc.arg_type`; that of a memref is its address.
+/// form. A launch has `grid[0]` blocks, and an argument for each parameter but
+/// those that Triton-Ascend's signature adds. That of a memref is its address.
 class AscendDevice : public Device {
 public:
   /// `chip` is `ascend910b` or `ascend950`. `seed` decides the order of blocks.

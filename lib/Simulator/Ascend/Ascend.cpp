@@ -126,7 +126,7 @@ Error Interpreter::load(StringRef text) {
 ascend::Value Interpreter::bind(mlir::Type type, const void *argument) {
   const Element &element = *Element::get(mlir::getElementTypeOrSelf(type));
   auto shaped = dyn_cast<mlir::ShapedType>(type);
-  uint64_t word = 0;
+  uint64_t word = argument ? 0 : kPoisonLane;
   if (argument)
     std::memcpy(&word, argument, shaped ? sizeof(word) : element.getBytes(1));
   if (!shaped) {
@@ -170,6 +170,15 @@ Error Interpreter::runBlocks(const Kernel &kernel,
   return Error::success();
 }
 
+/// Triton-Ascend's signature starts with marked parameters, and ends with six
+/// for the grid, of which TritonGlobalKernelArgsToHIVMOp.cpp leaves three.
+static bool isSetByVendor(FuncOp function, unsigned index) {
+  unsigned trailing = function->hasAttr("func_dyn_memref_args") ? 3 : 6;
+  return function.getArgAttr(index, "hacc.arg_type") ||
+         (function.getArgAttr(0, "hacc.arg_type") &&
+          index + trailing >= function.getNumArguments());
+}
+
 Error Interpreter::launch(StringRef name, const Launch &launch) {
   auto found = kernels.find(name);
   if (found == kernels.end())
@@ -185,7 +194,7 @@ Error Interpreter::launch(StringRef name, const Launch &launch) {
   SmallVector<ascend::Value> arguments;
   void **next = launch.arguments;
   for (auto [index, type] : enumerate(function.getArgumentTypes())) {
-    bool isVendors = bool(function.getArgAttr(index, "hacc.arg_type"));
+    bool isVendors = isSetByVendor(function, index);
     if (!isVendors && (!next || !*next))
       return createStringError("cannot launch kernel '" + name +
                                "': it has more parameters than arguments");

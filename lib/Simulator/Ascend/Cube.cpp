@@ -276,11 +276,10 @@ static void nd2nz(Call &call) {
   call.dst.write(to);
 }
 
-/// loadMXScale.cpp, which takes the layout from the source's shape.
+/// loadMXScale.cpp, which takes the layout from the source's shape. It never
+/// sees `is_transposed`.
 static void loadScale(Call &call) {
   const View &source = call.get("src");
-  call.require(!call.getInteger("is_transposed", 0),
-               "has no model for transposing");
   if (!call.require(source.sizes.size() == 2 && source.sizes[1] % 2 == 0 &&
                         int64_t(alignTo(source.sizes[0], kFractalRows)) *
                                 source.sizes[1] <=
@@ -320,7 +319,7 @@ ArrayRef<Model> ascend::getCubeModels() {
       {"hivm.hir.mmadL1", mmad,
        "a:l1 b:l1 init_condition real_m real_k real_n dst:l0c events*",
        "a_transpose b_transpose already_set_real_mkn normalized_in_L0C "
-       "fixpipe_for_result_already_inserted",
+       "fixpipe_for_result_already_inserted hivm.remain_in_l0c",
        Unit::Cube},
       {"hivm.hir.mmadmxL1", mmadMx,
        "a:l1 b:l1 scaleA:l1 scaleB:l1 init_condition real_m real_k real_n "
