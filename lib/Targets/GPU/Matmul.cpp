@@ -17,8 +17,6 @@ using namespace quantir::device;
 /// Half of the K over which sums of int8 products stay within an i32. A longer
 /// K is split.
 constexpr int64_t kMaxIntegerK = 65536;
-/// A shorter split of K would write more partial sums than it reads weights.
-constexpr int64_t kLeastSplitK = 512;
 constexpr int64_t kMaxSplits = 16;
 
 namespace {
@@ -51,7 +49,7 @@ static Expr countSplits(const Method &method, const Tiling &tiling,
     if (tiling.maxRows > tiling.rows)
       tiles = tiles * ceilDiv(sizes.m, tiling.rows);
     Expr wanted = chip.processors * tiling.residents / max(tiles, 1);
-    Expr possible = sizes.k / std::max(kLeastSplitK, tiling.stageK);
+    Expr possible = sizes.k / std::max(tiling.leastSplitK, tiling.stageK);
     splits = max(splits, min(min(wanted, possible), kMaxSplits));
   }
   if (method.instruction->accumulator == MatrixInstruction::Accumulator::I32 &&

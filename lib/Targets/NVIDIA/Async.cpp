@@ -120,18 +120,21 @@ Barrier BarrierRing::getEmpty(Expr cursor) const {
 //===----------------------------------------------------------------------===//
 
 static void copyBox(Emitter &e, StringRef direction, Exprs operands,
-                    ArrayRef<Expr> at) {
+                    ArrayRef<Expr> at, int64_t cachePolicy = 0) {
   for (Expr coordinate : at)
     operands.push_back(coordinate.zext(32));
-  // No cache hint.
-  operands.append({e.i64(0), e.zero(e.getI1Type())});
+  operands.append({e.i64(cachePolicy), ne(e.i64(cachePolicy), 0)});
   call(e,
        "cp.async.bulk.tensor." + direction + ".tile." + Twine(at.size()) + "d",
        operands);
 }
 
-void loadBox(Barrier done, Expr shared, Expr map, ArrayRef<Expr> at) {
-  copyBox(done.e, "g2s.cta", {shared, done.address, map}, at);
+void loadBox(Barrier done, Expr shared, Expr map, ArrayRef<Expr> at,
+             bool isReadOnce) {
+  // What `createpolicy.fractional.L2::evict_first` gives, as CUTLASS has it.
+  constexpr int64_t kEvictFirst = 0x12F0000000000000;
+  copyBox(done.e, "g2s.cta", {shared, done.address, map}, at,
+          isReadOnce ? kEvictFirst : 0);
 }
 
 void storeBox(Emitter &e, Expr shared, Expr map, ArrayRef<Expr> at) {

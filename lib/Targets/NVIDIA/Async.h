@@ -73,11 +73,14 @@ private:
 };
 
 /// Starts a copy of the box whose corner is `at`, innermost first, in integers
-/// of any width. `map` comes from `Launcher::encode`.
-void loadBox(Barrier done, Expr shared, Expr map, llvm::ArrayRef<Expr> at);
+/// of any width. `map` comes from `Launcher::encode`. What `isReadOnce` is the
+/// first to leave the L2 cache.
+void loadBox(Barrier done, Expr shared, Expr map, llvm::ArrayRef<Expr> at,
+             bool isReadOnce = false);
 void storeBox(Emitter &e, Expr shared, Expr map, llvm::ArrayRef<Expr> at);
 void prefetchMap(Emitter &e, Expr map);
-/// Shows this thread's writes to shared memory to TMA and the tensor cores.
+/// Orders this thread's accesses to shared memory before those of TMA and the
+/// tensor cores.
 void fenceAsyncProxy(Emitter &e);
 /// Closes a group of this thread's stores.
 void commitStores(Emitter &e);

@@ -15,7 +15,8 @@ constexpr int64_t kRowBytes = TileStore::kSide * 2;
 TileStore::TileStore(Launcher &launcher, const Plan &plan)
     : e(launcher.getEmitter()), plan(plan), possible(e.zero(e.getI1Type())) {
   const Product &product = plan.product;
-  if (plan.tiling.maxRows != 0 || infoOf(product.result.element).bits != 16)
+  if (plan.tiling.rows % kSide != 0 ||
+      infoOf(product.result.element).bits != 16)
     return;
   possible = eq(product.n % 8, 0);
   // Integer sums over a long K are split.

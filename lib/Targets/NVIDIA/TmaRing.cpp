@@ -10,6 +10,17 @@ using namespace mlir;
 
 namespace quantir::device::nvidia {
 
+/// Whether consumers need registers from the producer, which must then be a
+/// whole warpgroup.
+static bool movesRegisters(int64_t consumerWarps) {
+  return consumerWarps * kWarp > kWarpgroup;
+}
+
+int64_t countRingThreads(int64_t consumerWarps) {
+  return consumerWarps * kWarp +
+         (movesRegisters(consumerWarps) ? kWarpgroup : kWarp);
+}
+
 Tiling fitRing(const Method &method, const Chip &chip, Tiling tiling,
                int64_t rowBytes, int64_t maxStages, int64_t reserved) {
   return fitStages(method, chip, tiling, rowBytes, maxStages,
@@ -17,8 +28,11 @@ Tiling fitRing(const Method &method, const Chip &chip, Tiling tiling,
 }
 
 Expr countPersistentGroups(Launcher &launcher, const Plan &plan) {
-  return min(plan.schedule.getCount(),
-             launcher.countProcessors() * plan.tiling.residents);
+  // Half of the processors can draw all of memory's bandwidth, but the few of a
+  // ragged last turn cannot.
+  Expr count = plan.schedule.getCount();
+  Expr room = launcher.countProcessors() * plan.tiling.residents;
+  return ceilDiv(count, ceilDiv(count, room));
 }
 
 //===----------------------------------------------------------------------===//
@@ -79,7 +93,7 @@ TmaRing::Source::Source(Launcher &launcher, const Plan &plan,
 //===----------------------------------------------------------------------===//
 
 TmaRing::TmaRing(Workgroup &group, const Source &source, int64_t releases)
-    : group(group), source(source),
+    : group(group), source(source), releases(releases),
       stages(group.allocate(source.plan.tiling.stages * source.layout.bytes,
                             kSwizzlePeriod)) {
   BarrierRing::operator=({group, source.plan.tiling.stages, 1, releases});
@@ -118,11 +132,11 @@ void TmaRing::fill(const Work &work, Expr step, Expr cursor) const {
                        countBytes(plan.method.rhs, source.layout.rhs));
 
   auto load = [&](const StageLayout::Operand &operand, const Maps &maps,
-                  Expr rows, Expr first) {
+                  Expr rows, Expr first, bool isReadOnce) {
     int64_t width = source.layout.getValues(operand, stage).getPanelWidth();
     for (int64_t byte = 0; byte < operand.rowBytes; byte += width)
       loadBox(full, stage + (operand.offset + byte * operand.rows), maps.values,
-              {step * operand.rowBytes + byte, first, work.batch});
+              {step * operand.rowBytes + byte, first, work.batch}, isReadOnce);
 
     for (auto [staged, map] : {std::pair(operand.scales, maps.scales),
                                {operand.zeroPoints, maps.zeroPoints}}) {
@@ -136,8 +150,9 @@ void TmaRing::fill(const Work &work, Expr step, Expr cursor) const {
                    first / plane.layout.countRows()});
     }
   };
-  load(source.layout.rhs, source.rhs, plan.product.rhs.rows, work.column);
-  load(source.layout.lhs, source.lhs, plan.product.lhs.rows, work.row);
+  load(source.layout.rhs, source.rhs, plan.product.rhs.rows, work.column,
+       plan.tiling.maxRows != 0 && plan.tiling.maxRows <= plan.tiling.rows);
+  load(source.layout.lhs, source.lhs, plan.product.lhs.rows, work.row, false);
 }
 
 Exprs TmaRing::forEachStep(const Work &work, ArrayRef<Expr> values,
@@ -166,15 +181,17 @@ void TmaRing::produce(Expr workgroups) const {
 
 void TmaRing::run(Expr workgroups, Expr warp,
                   function_ref<Expr(const Work &, Expr)> consume) const {
+  // Two warpgroups and one share the 3 x 168 that the launch gives them.
   constexpr int64_t kConsumerRegisters = 232;
   constexpr int64_t kProducerRegisters = 40;
   Emitter &e = group.e;
   group.barrier();
   group.awaitInputs();
   e.when(
-      warp < kConsumerWarps,
+      warp < releases,
       [&] {
-        growRegisters(e, kConsumerRegisters);
+        if (movesRegisters(releases))
+          growRegisters(e, kConsumerRegisters);
         source.plan.schedule.forEach(
             group, workgroups, {e.i32(0)},
             [&](const Work &work, ArrayRef<Expr> cursor) -> Exprs {
@@ -182,8 +199,9 @@ void TmaRing::run(Expr workgroups, Expr warp,
             });
       },
       [&] {
-        shrinkRegisters(e, kProducerRegisters);
-        e.when(eq(warp, kConsumerWarps),
+        if (movesRegisters(releases))
+          shrinkRegisters(e, kProducerRegisters);
+        e.when(eq(warp, releases),
                [&] { inOneLane(e, [&] { produce(workgroups); }); });
       });
 }

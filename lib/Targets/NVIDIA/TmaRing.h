@@ -12,14 +12,15 @@
 
 namespace quantir::device::nvidia {
 
-constexpr int64_t kConsumerWarps = 8;
-constexpr int64_t kRingThreads = kConsumerWarps * kWarp + kWarpgroup;
+/// The threads of a `TmaRing::run` with one or two warpgroups of consumers.
+int64_t countRingThreads(int64_t consumerWarps);
 
 /// Like `fitStages`, for a `TmaRing`, whose barriers it leaves room for.
 Tiling fitRing(const Method &method, const Chip &chip, Tiling tiling,
                int64_t rowBytes, int64_t maxStages, int64_t reserved = 0);
 
-/// The workgroups of a persistent launch: no more than fit the chip at once.
+/// The workgroups of a persistent launch: the fewest that need no more turns
+/// than a full chip would.
 Expr countPersistentGroups(Launcher &launcher, const Plan &plan);
 
 /// A ring of stages, which one thread fills for all the work of a persistent
@@ -54,7 +55,8 @@ public:
 
   const StageLayout &getLayout() const { return source.layout; }
   Expr getStage(Expr cursor) const;
-  /// Arrives once for a warp, all of whose lanes have read the stage.
+  /// Arrives once for a warp, all of whose lanes have read the stage. TMA can
+  /// overtake loads that are still under way: `fenceAsyncProxy` ends those.
   void release(Expr cursor, Expr condition = {}) const;
 
   using Step = llvm::function_ref<Exprs(Expr step, Expr cursor,
@@ -66,9 +68,9 @@ public:
   /// The whole job of the producer, which is one thread.
   void produce(Expr workgroups) const;
 
-  /// For `kRingThreads` threads, of which `kConsumerWarps` multiply with most
-  /// of the registers, and one produces. `consume` is like the body of
-  /// `Schedule::forEach`, with the cursor as its value.
+  /// The first `releases` warps multiply, with most of the registers, and the
+  /// next one produces. `consume` is like the body of `Schedule::forEach`, with
+  /// the cursor as its value.
   void run(Expr workgroups, Expr warp,
            llvm::function_ref<Expr(const Work &, Expr cursor)> consume) const;
 
@@ -77,6 +79,7 @@ private:
 
   Workgroup &group;
   const Source &source;
+  int64_t releases;
   Expr stages;
 };
 

@@ -11,6 +11,8 @@ using namespace mlir;
 
 namespace quantir::device::nvidia {
 
+constexpr int64_t kConsumerWarps = 8;
+
 static SmallVector<Tiling> chooseTilings(const Method &method,
                                          const Chip &chip) {
   // The scales of short runs take registers from the totals.
@@ -38,6 +40,7 @@ static void launch(Launcher &launcher, StringRef name, const Plan &plan) {
           work, carried, [&](Expr, Expr cursor, ArrayRef<Expr> totals) {
             ring.awaitFull(cursor);
             Exprs next = product.multiply(ring.getStage(cursor), totals);
+            fenceAsyncProxy(group.e);
             ring.release(cursor);
             return next;
           });
@@ -46,7 +49,8 @@ static void launch(Launcher &launcher, StringRef name, const Plan &plan) {
       return cursor;
     });
   };
-  launcher.launch(name, workgroups, kRingThreads, body, plan.tiling.residents);
+  launcher.launch(name, workgroups, countRingThreads(kConsumerWarps), body,
+                  plan.tiling.residents);
 }
 
 const MainLoop kWarpLoop = {.chooseTilings = chooseTilings, .launch = launch};

@@ -48,8 +48,11 @@ WarpgroupProduct::WarpgroupProduct(Emitter &e, const Plan &plan,
     sets =
         countTotals() + n > kSumRegisters || span == plan.tiling.stageK ? 1 : 2;
   }
-  // Short groups let the next fragments be widened while these are in use.
-  depth = a.side.widening ? std::min(span, 2 * method.instruction->k) : span;
+  // The fragments of one group are widened while those of another are in use,
+  // so both must fit beside the sums. Narrow wgmmas end too soon to hide the
+  // wait for a short group.
+  int64_t widenedK = b.staged.rows <= 64 ? 128 : 2 * method.instruction->k;
+  depth = a.side.widening ? std::min(span, widenedK) : span;
 }
 
 SmallVector<WarpgroupProduct::Group> WarpgroupProduct::listGroups() const {

@@ -12,24 +12,36 @@ using namespace mlir;
 
 namespace quantir::device::nvidia {
 
-/// The warpgroups that multiply.
-constexpr int64_t kConsumers = kConsumerWarps * kWarp / kWarpgroup;
 constexpr int64_t kMaxStages = 12;
 
-/// Tokens take the narrow side, and the ring is deep enough in weights to cover
-/// the latency of memory.
-static Tiling chooseSmall(const Method &method, const Chip &chip,
-                          int64_t maxRows, int64_t rows) {
-  return fitRing(method, chip,
-                 {.maxRows = maxRows,
-                  .rows = rows,
-                  .columns = kConsumers * kWgmmaRows,
-                  .isSwapped = true,
-                  .waveColumns = kConsumers},
-                 128, kMaxStages);
+/// The warpgroups that multiply.
+static int64_t countConsumers(const Tiling &tiling) {
+  return tiling.waveRows * tiling.waveColumns;
 }
 
-static Tiling chooseLarge(const Method &method, const Chip &chip) {
+static bool hasShortRuns(const Method &method) {
+  return method.run != 0 && method.run < 128;
+}
+
+/// Tokens take the narrow side, and the ring is deep enough in weights to cover
+/// the latency of memory. Where one warpgroup keeps up with memory, its
+/// narrower tiles more often fill the chip with no split of K.
+static Tiling chooseSmall(const Method &method, const Chip &chip,
+                          int64_t rows) {
+  int64_t consumers = method.rhs.widening || hasShortRuns(method) ? 2 : 1;
+  return fitRing(method, chip,
+                 {.maxRows = rows,
+                  .rows = rows,
+                  .columns = consumers * kWgmmaRows,
+                  .isSwapped = true,
+                  .waveColumns = consumers},
+                 256 / consumers, kMaxStages,
+                 consumers * TileStore::kBufferBytes);
+}
+
+static Tiling chooseLarge(const Method &method, const Chip &chip,
+                          int64_t maxColumns) {
+  constexpr int64_t kConsumers = 2;
   auto hasScalePerRow = [](const Side &side) {
     return side.scaleUse == ScaleUse::Partial && !side.hasUniformScale(128);
   };
@@ -37,11 +49,11 @@ static Tiling chooseLarge(const Method &method, const Chip &chip) {
   // rows.
   bool isSwapped = method.rhs.widening || hasScalePerRow(method.rhs);
   // Short runs need a second set of partial sums.
-  bool isLean = (method.run == 0 || method.run == 128) &&
-                !(isSwapped && hasScalePerRow(method.lhs));
+  bool isLean =
+      !hasShortRuns(method) && !(isSwapped && hasScalePerRow(method.lhs));
   return fitRing(method, chip,
                  {.rows = 128,
-                  .columns = isLean ? 256 : 128,
+                  .columns = isLean ? maxColumns : 128,
                   .isSwapped = isSwapped,
                   .waveRows = isSwapped ? 1 : kConsumers,
                   .waveColumns = isSwapped ? kConsumers : 1},
@@ -50,18 +62,40 @@ static Tiling chooseLarge(const Method &method, const Chip &chip) {
 
 static SmallVector<Tiling> chooseTilings(const Method &method,
                                          const Chip &chip) {
-  return {chooseSmall(method, chip, 16, 16), chooseSmall(method, chip, 256, 64),
-          chooseLarge(method, chip)};
+  Tiling medium = chooseLarge(method, chip, 128);
+  medium.maxRows = 512;
+  medium.leastSplitK = 2048;
+  return {chooseSmall(method, chip, 16), chooseSmall(method, chip, 64), medium,
+          chooseLarge(method, chip, 256)};
 }
 
-static void launch(Launcher &launcher, StringRef name, const Plan &plan) {
+/// With a short K, storing takes much of a tile's time. The ring then gives up
+/// stages, so that all of a tile's results can leave during the next tile.
+static Plan makeRoomForResults(Plan plan, const Chip &chip) {
+  constexpr int64_t kShortK = 4096;
+  constexpr int64_t kLeastStages = 3;
+  Tiling &tiling = plan.tiling;
+  int64_t room =
+      chip.sharedBytes - kSwizzlePeriod - tiling.rows * tiling.columns * 2;
+  int64_t stages = room / StageLayout(plan.method, tiling).bytes;
+  std::optional<int64_t> k = plan.product.k.getConstant();
+  if (infoOf(plan.product.result.element).bits == 16 && k && *k <= kShortK &&
+      stages >= kLeastStages)
+    tiling.stages = std::min(tiling.stages, stages);
+  return plan;
+}
+
+static void launch(Launcher &launcher, StringRef name, const Plan &given) {
+  Plan plan = makeRoomForResults(given, launcher.getChip());
+  int64_t consumers = countConsumers(plan.tiling);
+  int64_t warps = consumers * kWarpgroup / kWarp;
   TmaRing::Source source(launcher, plan, {plan.method, plan.tiling});
   TileStore store(launcher, plan);
   Expr workgroups = countPersistentGroups(launcher, plan);
   auto body = [&](Workgroup &group) {
     Emitter &e = group.e;
-    TmaRing ring(group, source, kConsumerWarps);
-    store.allocate(group, kConsumers);
+    TmaRing ring(group, source, warps);
+    store.allocate(group, consumers);
     Expr warp = getWarp(group);
     Expr lane = group.thread % kWarp;
     ring.run(workgroups, warp, [&](const Work &work, Expr cursor) {
@@ -81,7 +115,8 @@ static void launch(Launcher &launcher, StringRef name, const Plan &plan) {
     });
     store.drain(warp);
   };
-  launcher.launch(name, workgroups, kRingThreads, body, plan.tiling.residents);
+  launcher.launch(name, workgroups, countRingThreads(warps), body,
+                  plan.tiling.residents);
 }
 
 const MainLoop kWgmmaLoop = {.chooseTilings = chooseTilings, .launch = launch};

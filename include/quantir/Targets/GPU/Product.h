@@ -74,6 +74,8 @@ struct Tiling {
   int64_t residents = 1;
   /// The L2 caches that workgroups are dealt to in turn.
   int64_t chiplets = 1;
+  /// A shorter split of K costs more in partial sums than it saves.
+  int64_t leastSplitK = 512;
 };
 
 /// One tile, or one split of its K. All are i64.
