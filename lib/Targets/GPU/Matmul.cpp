@@ -80,14 +80,22 @@ static void launchReduction(Launcher &launcher, StringRef name,
                             const Product &product, Expr splits) {
   constexpr int64_t kWidth = 4;
   Emitter &e = launcher.getEmitter();
+  // Loads that start together wait for memory only once.
+  int64_t atOnce =
+      std::clamp<int64_t>(splits.getConstant().value_or(4), 1, kMaxSplits);
   launchResults(launcher, name, product, kWidth, [&](const Work &work) {
+    auto add = [&](Expr first, ArrayRef<Expr> before) -> Exprs {
+      Expr sum = before[0];
+      for (int64_t i = 0; i < atOnce; ++i) {
+        Expr matrix = min(first + i, splits - 1) * product.batches + work.batch;
+        Expr part = product.getPartials().loadNumbers(
+            matrix * product.m + work.row, work.column, kWidth);
+        sum = select(first + i < splits, sum + part, sum);
+      }
+      return {sum};
+    };
     Expr total =
-        e.loop(e.i64(0), splits, 1, {e.zero(e.floatType(kWidth))},
-               [&](Expr split, ArrayRef<Expr> sum) -> Exprs {
-                 Expr row = (split * product.batches + work.batch) * product.m;
-                 return {sum[0] + product.getPartials().loadNumbers(
-                                      row + work.row, work.column, kWidth)};
-               })[0];
+        e.loop(e.i64(0), splits, atOnce, {e.zero(e.floatType(kWidth))}, add)[0];
     return llvm::map_to_vector(llvm::seq(kWidth),
                                [&](int64_t i) { return total.lane(i); });
   });
