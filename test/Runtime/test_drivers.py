@@ -49,6 +49,11 @@ def test_products(stand_in, chip):
 def test_dependent_launch(stand_in):
     log = stand_in.play("products", "sm_90a", "layer", ["--dependent-launch"])
     assert launches(log)[:, 3].all()
+    assert "cuTensorMapEncodeTiled" in log
+
+
+def test_a_graph_keeps_its_descriptors(stand_in):
+    stand_in.play("graphs", "sm_90a", "layer", ["--dependent-launch"])
 
 
 @each_vendor
