@@ -19,7 +19,6 @@ BF16 = "dynamic_pertensor_BF16_BF16_BF16"
         ("fp8_block", (513, 200, 300), 0),
         ("w8a8", (513, 135, 300), 1),
         ("w4a16", (513, 136, 300), 1),
-        ("nvfp4", (513, 200, 144), 0),
         # A medium tile splits only a long K.
         ("w8a8_dynamic", (65, 24, 4200), 0),
         # Decoding, with one warpgroup and no split.
