@@ -32,11 +32,13 @@ else()
 endif()
 set(QUANTIR_CACHE ${cache} CACHE PATH "Folder for what clones share")
 
-# These settings let a second clone hit the cache despite the precompiled header.
+# These settings let a second clone hit the cache despite the precompiled header,
+# and spare each file a pass of the preprocessor and a hash of that header.
 find_program(QUANTIR_CCACHE ccache)
 if(QUANTIR_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   set(CMAKE_CXX_COMPILER_LAUNCHER env
       CCACHE_BASEDIR=${CMAKE_SOURCE_DIR} CCACHE_NOHASHDIR=1
+      CCACHE_DEPEND=1 CCACHE_INODECACHE=1
       CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime
       ${QUANTIR_CCACHE})
 endif()
