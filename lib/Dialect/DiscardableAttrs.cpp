@@ -17,7 +17,7 @@ static InFlightDiagnostic wrongValue(Operation *op, NamedAttribute attribute) {
                          << attribute.getValue() << ", but must be ";
 }
 
-static LogicalResult verifyWeight(Operation *op, NamedAttribute attribute) {
+static LogicalResult verifyFlag(Operation *op, NamedAttribute attribute) {
   if (isa<UnitAttr>(attribute.getValue()))
     return success();
   return wrongValue(op, attribute) << "given without a value";
@@ -103,13 +103,15 @@ constexpr StringLiteral kOnArgument = "a function argument";
 constexpr StringLiteral kOnResult = "a function result";
 
 constexpr KnownAttribute kKnownAttributes[] = {
-    {kWeightAttrName, kOnArgument, verifyWeight},
+    {kWeightAttrName, kOnArgument, verifyFlag},
     {kRecipeAttrName, kOnOp, verifyRecipe},
     {kKernelAttrName, kOnOp, verifyKernel},
     {kPrepareAttrName, kOnFunction, verifyHalf},
     {kRunAttrName, kOnFunction, verifyHalf},
     {kTargetAttrName, kOnFunction, verifyTarget},
     {kScheduleAttrName, kOnOp, verifySchedule},
+    {kFiniteAttrNames[0], kOnOp, verifyFlag},
+    {kFiniteAttrNames[1], kOnOp, verifyFlag},
 };
 
 static LogicalResult verifyAt(StringRef place, Operation *op,

@@ -39,6 +39,8 @@ static constexpr Chip kChips[] = {
      32, 227 * kKiB, 148},
     {"sm_120a", Family::NVIDIA, "rtx5090 rtx5080 rtxpro6000", kNVPTX, "sm_120a",
      "+ptx88", 32, 99 * kKiB, 170},
+    {"gfx90a", Family::AMD, "mi210 mi250 mi250x", kAMDGCN, "gfx90a", "", 64,
+     64 * kKiB, 110},
     {"gfx942", Family::AMD, "mi300a mi300x mi325x", kAMDGCN, "gfx942", "", 64,
      64 * kKiB, 304},
     {"gfx950", Family::AMD, "mi350x mi355x", kAMDGCN, "gfx950", "", 64,

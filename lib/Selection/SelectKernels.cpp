@@ -7,6 +7,7 @@
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/Remarks.h"
 #include "quantir/Dialect/Ops.h"
+#include "quantir/Dialect/Tuning.h"
 #include "quantir/Passes.h"
 #include "quantir/Selection/Ranking.h"
 #include "quantir/Transforms/Decompose.h"
@@ -69,6 +70,16 @@ static LogicalResult checkGeneratedFor(const Chip &chip, ModuleOp module) {
   return failure(result.wasInterrupted());
 }
 
+/// Quantizing saturates.
+static void markFiniteOperands(ScaledMMOp op) {
+  std::array operands = {op.getQuantizedLhs(), op.getQuantizedRhs()};
+  for (auto [operand, name] : llvm::zip_equal(operands, kFiniteAttrNames))
+    if (operand.format.element == Element::E5M2 &&
+        isa_and_present<QuantizeOp, KroneckerQuantOp>(
+            operand.values.getDefiningOp()))
+      op->setAttr(name, UnitAttr::get(op.getContext()));
+}
+
 namespace {
 class SelectKernels
     : public quantir::impl::SelectKernelsPassBase<SelectKernels> {
@@ -90,6 +101,7 @@ public:
       return signalPassFailure();
     if (!chip->usesKernels())
       return;
+    module.walk(markFiniteOperands);
     module.walk([&](Operation *op) {
       if (isPrimitive(op) && failed(choose(op)))
         signalPassFailure();

@@ -1,12 +1,14 @@
 """GPU libraries and quant-run, against the stand-in drivers."""
 
 import re
+import runpy
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from Runtime.scenarios import layer_case
+from Targets.GPU.presets import PRESETS
 
 INPUTS = Path(__file__).parent / "Inputs"
 OTHER_CHIP = {"sm_80": "sm_90a", "gfx950": "gfx942"}
@@ -148,3 +150,23 @@ def test_quant_run_reports_the_driver(stand_in, run, tmp_path, devices, fail, me
     assert result.returncode == 1
     assert re.search(message, result.stderr), result.stderr
     assert not (tmp_path / "y.npy").exists()
+
+
+def test_the_command_for_an_amd_card(stand_in, run, source_dir, build_dir):
+    def try_card(device):
+        return run(
+            *(source_dir / "benchmarks/amd/run", "mi300x", "--recipes", "fp8_block"),
+            *("-m", 2, "-n", 16, "-k", 32),
+            env=stand_in.environment(device, QUANT_RUN=str(build_dir / "bin/quant-run")),
+            check=False,
+        )
+
+    result = try_card("gfx942")
+    assert result.returncode == 0, result.stdout + result.stderr
+    row = r"fp8_block +2x16x32 +checked; best [\d.]+ ms, .*Stand-in gfx942\)\n"
+    assert re.fullmatch(row, result.stdout)
+    result = try_card("gfx950")
+    assert result.returncode == 1
+    assert re.search("FAILED.*gfx942 code on Stand-in gfx950", result.stdout, re.DOTALL)
+    presets = runpy.run_path(source_dir / "benchmarks/amd/card.py")["PRESETS"]
+    assert presets == PRESETS

@@ -1,4 +1,4 @@
-//===- Tuning.h - Overrides of a GPU product's schedule -------------------===//
+//===- Tuning.h - Attributes that steer a GPU product ---------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -9,9 +9,15 @@
 
 #include "mlir/IR/Operation.h"
 
+#include <array>
 #include <optional>
 
 namespace quantir {
+
+/// Unit attributes on `quant.scaled_mm`, for an e5m2 lhs or rhs that holds no
+/// infinity. Selection sets them, because the op may later lose its producers.
+constexpr std::array<llvm::StringLiteral, 2> kFiniteAttrNames = {
+    "quantir.lhs_finite", "quantir.rhs_finite"};
 
 /// A dictionary on `quant.scaled_mm`, with any of the settings below.
 constexpr llvm::StringLiteral kScheduleAttrName = "quantir.schedule";

@@ -137,8 +137,8 @@ std::optional<Staged> device::stageInProducer(KernelBuilder &builder,
   Operation *producer = operand.values.getDefiningOp();
   bool isNeeded = staging.scales || staging.rewritesValues(k);
   // Only weights have these, and weights are staged once.
-  bool isPossible =
-      staging.order.empty() && !staging.zeroPoints && !staging.sumsRows;
+  bool isPossible = staging.order.empty() && staging.bandRows == 1 &&
+                    !staging.zeroPoints && !staging.sumsRows;
   if (!isNeeded || !isPossible || !producer || !isPrimitive(producer))
     return std::nullopt;
 

@@ -7,6 +7,7 @@
 #include "Kernels.h"
 
 #include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "quantir/Codegen/Numerics.h"
 #include "quantir/Dialect/Tuning.h"
 
@@ -174,6 +175,10 @@ Values device::generateMatmul(KernelBuilder &builder, ScaledMMOp op,
     // The weight's own K may count a pad nibble, but lets it be hoisted.
     int64_t perByte = method.rhs.staging.format.info().bits == 4 ? 2 : 1;
     lhsK = dynamicK;
+    if (int64_t maxK = method.instruction->loop->maxK)
+      cf::AssertOp::create(host, host.size(dynamicK) <= maxK,
+                           "quant.scaled_mm: a dynamic K must be at most " +
+                               std::to_string(maxK));
     rhsK = getAsOpFoldResult(host.index(host.dim(op.getRhs(), -1) * perByte));
   }
   bool isBatched = op.getRhs().getType().getRank() == 3;

@@ -7,6 +7,7 @@
 #include "quantir/Targets/GPU/Method.h"
 
 #include "quantir/Dialect/Ops.h"
+#include "quantir/Dialect/Tuning.h"
 #include "quantir/Targets/GPU/Product.h"
 #include "quantir/Targets/GPU/Vendor.h"
 #include "llvm/ADT/StringExtras.h"
@@ -177,6 +178,8 @@ Error Chooser::chooseElement(Side &side, StringRef name, bool isWeight,
 
   side.element = operand->element;
   staging.rowAlignment = operand->rowAlignment;
+  if (isWeight)
+    staging.bandRows = instruction.loop->weightBandRows;
   // A weight is converted ahead of time only where it does not grow.
   if (isWeight && operand->getRegisterBits() > infoOf(element).bits) {
     side.widening = operand->spread
@@ -244,8 +247,7 @@ Expected<Side> Chooser::chooseSide(const Quantized &operand, bool isWeight) {
   Side side = {.staging = {.format = format, .stored = format.element},
                .element = format.element};
   StringRef name = isWeight ? "rhs" : "lhs";
-  // Quantizing saturates.
-  bool isFinite = operand.values.getDefiningOp<QuantizeOp>();
+  bool isFinite = op->hasAttr(kFiniteAttrNames[isWeight ? 1 : 0]);
   if (Error error = chooseElement(side, name, isWeight, isFinite))
     return error;
   if (Error error = chooseScaleUse(side, name, isWeight))
@@ -273,6 +275,8 @@ Error Chooser::placeZeroPoints(Method &method) {
 }
 
 Expected<Method> Chooser::choose() {
+  if (int64_t maxK = instruction.loop->maxK; maxK && op.getStaticK() > maxK)
+    return reject("K is {0}, but must be at most {1}", op.getStaticK(), maxK);
   Expected<Side> lhs = chooseSide(op.getQuantizedLhs(), /*isWeight=*/false);
   if (!lhs)
     return lhs.takeError();

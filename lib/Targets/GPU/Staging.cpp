@@ -23,8 +23,8 @@ Expr Plane::findTile(Expr rows, Expr k, Expr batch, Expr row,
 bool Staging::rewritesValues(int64_t k) const {
   // A caller's tensors start at a multiple of only 16 bytes.
   return stored != format.element || subtractsZeroPoint || foldsScale ||
-         !order.empty() || rowAlignment > 16 || ShapedType::isDynamic(k) ||
-         k * format.info().bits % 128 != 0;
+         !order.empty() || rowAlignment > 16 || bandRows > 1 ||
+         ShapedType::isDynamic(k) || k * format.info().bits % 128 != 0;
 }
 
 Expr Staging::getRowBytes(Expr k) const {
@@ -73,34 +73,6 @@ static Expr loadCodes(const Rows &rows, const Staging &staging, Expr row,
   return makeVector(e, codes);
 }
 
-static void stageValues(Launcher &launcher, const QuantizedRows &operand,
-                        const Staging &staging, Value output) {
-  Emitter &e = launcher.getEmitter();
-  const Rows &source = operand.values;
-  int64_t bits = infoOf(staging.stored).bits;
-  int64_t width =
-      staging.order.empty() ? std::min(kChunk, 128 / bits) : 32 / bits;
-  Rows target(e, output, staging.stored,
-              staging.getRowBytes(source.columns) * 8 / bits);
-  Expr chunks = target.columns / width;
-  launcher.forEach("values", source.getCount() * chunks, [&](Expr index) {
-    Expr row = index / chunks;
-    Expr column = index % chunks * width;
-    Expr codes = loadCodes(source, staging, row, column, width);
-    if (staging.stored != source.element) {
-      Expr block = operand.getBlock(row, min(column, source.columns - 1));
-      Expr numbers = emitDequantize(
-          staging.format, codes,
-          staging.subtractsZeroPoint ? operand.loadZeroPoint(block) : Expr(),
-          staging.foldsScale ? operand.loadScale(block) : Expr(), Expr());
-      codes = encodeExactly(staging.stored, numbers * (1 / staging.factor));
-      Expr present = max(min(source.columns - column, width), 0).zext(32);
-      codes = select(e.iota(width) < present, codes, codes.like(0));
-    }
-    target.store(row, column, codes);
-  });
-}
-
 namespace {
 /// An operand's rows as the batches of a product.
 struct Batches {
@@ -113,9 +85,52 @@ struct Batches {
            (plane.getTileBytes() / plane.getEntryBytes());
   }
 
+  /// With those that fill the last band of each batch.
+  Expr countStoredRows(const Staging &staging) const {
+    return count * ceilDiv(rows, staging.bandRows) * staging.bandRows;
+  }
+
   Expr count, rows, k;
 };
 } // namespace
+
+static void stageValues(Launcher &launcher, const QuantizedRows &operand,
+                        const Batches &batches, const Staging &staging,
+                        Value output) {
+  Emitter &e = launcher.getEmitter();
+  const Rows &source = operand.values;
+  int64_t bits = infoOf(staging.stored).bits;
+  int64_t width =
+      staging.order.empty() ? std::min(kChunk, 128 / bits) : 32 / bits;
+  Rows target(e, output, staging.stored,
+              staging.getRowBytes(source.columns) * 8 / bits);
+  Expr chunks = target.columns / width;
+  Expr count = batches.countStoredRows(staging) * chunks;
+  launcher.forEach("values", count, [&](Expr index) {
+    Expr targetRow = index / chunks, row = targetRow;
+    Expr targetColumn = index % chunks * width, column = targetColumn;
+    if (int64_t band = staging.bandRows; band > 1) {
+      int64_t perChunk = 128 / bits;
+      Expr chunk = (row % band * target.columns + column) / perChunk;
+      Expr height = ceilDiv(batches.rows, band) * band;
+      Expr inBatch = row % height / band * band + chunk % band;
+      column = chunk / band * perChunk + column % perChunk;
+      row = row / height * batches.rows + min(inBatch, batches.rows - 1);
+    }
+    Expr codes = loadCodes(source, staging, row, column, width);
+    if (staging.stored != source.element) {
+      Expr block = operand.getBlock(row, min(column, source.columns - 1));
+      Expr numbers = emitDequantize(
+          staging.format, codes,
+          staging.subtractsZeroPoint ? operand.loadZeroPoint(block) : Expr(),
+          staging.foldsScale ? operand.loadScale(block) : Expr(), Expr());
+      codes = encodeExactly(staging.stored, numbers * (1 / staging.factor));
+      Expr present = max(min(source.columns - column, width), 0).zext(32);
+      codes = select(e.iota(width) < present, codes, codes.like(0));
+    }
+    target.store(targetRow, targetColumn, codes);
+  });
+}
 
 /// `loadEntry` gives the i32 entry for a block of the public layout.
 static void stagePlane(Launcher &launcher, const QuantizedRows &operand,
@@ -208,11 +223,13 @@ Staged device::stageOperand(KernelBuilder &builder, const Vendor &vendor,
   if (staging.zeroPoints || staging.subtractsZeroPoint)
     staged.rest.zeroPoint = {};
   if (staging.rewritesValues(staticK.value_or(ShapedType::kDynamic)))
-    staged.values =
-        step("values", shape.getCount() * staging.getRowBytes(shape.columns),
-             [&](Launcher &launcher, const QuantizedRows &rows, Value output) {
-               stageValues(launcher, rows, staging, output);
-             });
+    staged.values = step(
+        "values",
+        batches.countStoredRows(staging) * staging.getRowBytes(shape.columns),
+        [&](Launcher &launcher, const QuantizedRows &rows, Value output) {
+          stageValues(launcher, rows, Batches(rows.values, isBatched), staging,
+                      output);
+        });
   if (const std::optional<Plane> &plane = staging.scales)
     staged.scales =
         planeStep("scales", *plane, [&](const Scales &scales, Expr block) {

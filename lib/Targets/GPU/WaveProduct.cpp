@@ -22,6 +22,7 @@ struct WaveProduct::Reader {
   /// The f32 scale for the sums in row `row` from `laneRow` on; null if none.
   Expr loadPartialScale(Expr laneRow, int64_t row, int64_t k);
 
+  Exprs readStored(int64_t k) const;
   /// The word with a plane's entry for the element `at` from `origin`, and the
   /// entry's byte in it.
   std::pair<Expr, int64_t> loadWord(const StagedPlane &plane,
@@ -43,6 +44,7 @@ struct WaveProduct::Reader {
   int64_t fragmentRows;
   bool isUniform;
 
+  decltype(Hooks::getWeights) getWeights = nullptr;
   /// For each fragment, what its last stored one gave.
   SmallVector<Exprs> widened = {};
   std::map<Position, Expr> partialScales = {};
@@ -68,21 +70,30 @@ Expr WaveProduct::Reader::loadEntry(const StagedPlane &plane,
   return plane.plane->getEntryBytes() == 4 ? word : word >> byte * 8 & 0xFF;
 }
 
+Exprs WaveProduct::Reader::readStored(int64_t k) const {
+  int64_t byte = k * side.sharedBits / 8;
+  int64_t words = operand.layout.countValues() * operand.getRegisterBits() / 32;
+  if (getWeights)
+    return llvm::map_to_vector(llvm::seq(fragments), [&](int64_t index) {
+      return getWeights(index, byte, words);
+    });
+  SharedTile tile = wave.layout.getValues(place, stage);
+  return wave.plan.method.vendor->readFragments(
+      e, {.tile = tile.dropPanels(byte / tile.getPanelWidth()),
+          .layout = operand.layout,
+          .bits = operand.getRegisterBits(),
+          .lane = wave.lane,
+          .row = firstRow,
+          .byte = e.i32(byte % tile.getPanelWidth()),
+          .count = fragments,
+          .rows = fragmentRows});
+}
+
 SmallVector<Fragment> WaveProduct::Reader::read(int64_t k) {
   const MatrixInstruction &instruction = wave.instruction;
   int64_t step = k / instruction.k % side.getExpansion();
   if (step == 0) {
-    SharedTile tile = wave.layout.getValues(place, stage);
-    int64_t byte = k * side.sharedBits / 8;
-    Exprs stored = wave.plan.method.vendor->readFragments(
-        e, {.tile = tile.dropPanels(byte / tile.getPanelWidth()),
-            .layout = operand.layout,
-            .bits = operand.getRegisterBits(),
-            .lane = wave.lane,
-            .row = firstRow,
-            .byte = e.i32(byte % tile.getPanelWidth()),
-            .count = fragments,
-            .rows = fragmentRows});
+    Exprs stored = readStored(k);
     auto [row, column] = operand.layout.ofLane(wave.lane);
     widened.clear();
     for (int64_t index = 0; index < fragments; ++index) {
@@ -119,7 +130,7 @@ Expr WaveProduct::Reader::loadPartialScale(Expr laneRow, int64_t row,
   Position at = {isUniform ? 0 : row, k / plane.block * plane.block};
   Expr &scale = partialScales[at];
   if (!scale) {
-    Expr origin = isUniform ? e.i32(0) : firstRow + laneRow;
+    Expr origin = isUniform ? firstRow : firstRow + laneRow;
     scale =
         emitDecode(plane.type, loadEntry(place.scales, {origin, e.i32(0)}, at));
   }
@@ -127,9 +138,9 @@ Expr WaveProduct::Reader::loadPartialScale(Expr laneRow, int64_t row,
 }
 
 WaveProduct::WaveProduct(Emitter &e, const Plan &plan, const Work &work,
-                         Expr thread)
+                         Expr thread, const StageLayout &layout)
     : e(e), plan(plan), instruction(*plan.method.instruction), work(work),
-      layout(plan.method, plan.tiling) {
+      layout(layout) {
   const Tiling &tiling = plan.tiling;
   int64_t lanes = instruction.result.countLanes();
   Expr wave = thread / lanes;
@@ -157,7 +168,7 @@ WaveProduct::Reader WaveProduct::getReader(bool isA, Expr stage) const {
           .firstRow = isWeight ? waveColumn : waveRow,
           .fragments = rows / fragmentRows,
           .fragmentRows = fragmentRows,
-          .isUniform = isWeight && side.hasUniformScale(tiling.columns)};
+          .isUniform = isWeight && side.hasUniformScale(rows)};
 }
 
 static bool sumsIntegers(const MatrixInstruction &instruction) {
@@ -171,8 +182,10 @@ Exprs WaveProduct::start() const {
                e.zero(isInteger ? e.intType(32, lanes) : e.floatType(lanes)));
 }
 
-Exprs WaveProduct::multiply(Expr stage, ArrayRef<Expr> before) const {
+Exprs WaveProduct::multiply(Expr stage, ArrayRef<Expr> before,
+                            const Hooks &hooks) const {
   Reader a = getReader(true, stage), b = getReader(false, stage);
+  (plan.tiling.isSwapped ? a : b).getWeights = hooks.getWeights;
   const FragmentLayout &result = instruction.result;
   std::pair<Expr, Expr> own = result.ofLane(lane);
   int64_t run = std::min(plan.method.run, plan.tiling.stageK);
@@ -205,13 +218,15 @@ Exprs WaveProduct::multiply(Expr stage, ArrayRef<Expr> before) const {
     SmallVector<Fragment> rows = a.read(k), columns = b.read(k);
     if (run != 0 && k % run == 0)
       llvm::fill(sums, isInteger ? origin.asInt() : origin);
-    for (int64_t i = 0; i < a.fragments; ++i)
-      for (int64_t j = 0; j < b.fragments; ++j) {
-        int64_t index = i * b.fragments + j;
-        sums[index] = instruction.emit(e, rows[i], columns[j], sums[index]);
-        if (run != 0 && (k + instruction.k) % run == 0)
-          totals[index] = promote(totals[index], sums[index], i, j, k);
-      }
+    for (auto [index, sum] : llvm::enumerate(sums))
+      sum = instruction.emit(e, rows[index / b.fragments],
+                             columns[index % b.fragments], sum);
+    if (hooks.afterInstructions && k + instruction.k == plan.tiling.stageK)
+      hooks.afterInstructions();
+    if (run != 0 && (k + instruction.k) % run == 0)
+      for (int64_t index = 0; index < std::ssize(sums); ++index)
+        totals[index] = promote(totals[index], sums[index], index / b.fragments,
+                                index % b.fragments, k);
   }
   return run != 0 ? totals : sums;
 }

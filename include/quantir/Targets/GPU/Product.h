@@ -124,6 +124,10 @@ struct MainLoop {
   llvm::SmallVector<Tiling> (*chooseTilings)(const Method &, const Chip &);
   /// Launches a function that gives all of the schedule to the epilogue.
   void (*launch)(Launcher &, llvm::StringRef name, const Plan &);
+  /// The weight's `Staging::bandRows`.
+  int64_t weightBandRows = 1;
+  /// The longest K that its offsets can span; 0 for any.
+  int64_t maxK = 0;
 };
 
 /// Some of one thread's sums of a tile.

@@ -60,11 +60,25 @@ struct StageLayout {
 class WaveProduct {
 public:
   /// `thread` counts from the first wave that multiplies.
-  WaveProduct(Emitter &e, const Plan &plan, const Work &work, Expr thread);
+  WaveProduct(Emitter &e, const Plan &plan, const Work &work, Expr thread)
+      : WaveProduct(e, plan, work, thread, {plan.method, plan.tiling}) {}
+  WaveProduct(Emitter &e, const Plan &plan, const Work &work, Expr thread,
+              const StageLayout &layout);
+
+  /// Either may be null.
+  struct Hooks {
+    /// For weights that are not rows of the stage: the `words` of the wave's
+    /// stored `fragment` that starts at `byte` of a row.
+    llvm::function_ref<Expr(int64_t fragment, int64_t byte, int64_t words)>
+        getWeights;
+    /// Runs after the stage's last matrix instruction.
+    llvm::function_ref<void()> afterInstructions;
+  };
 
   /// The totals before the first stage.
   Exprs start() const;
-  Exprs multiply(Expr stage, llvm::ArrayRef<Expr> totals) const;
+  Exprs multiply(Expr stage, llvm::ArrayRef<Expr> totals,
+                 const Hooks &hooks = {}) const;
   Sums finish(llvm::ArrayRef<Expr> totals) const;
 
 private:

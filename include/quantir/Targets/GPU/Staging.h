@@ -53,6 +53,8 @@ struct Staging {
   llvm::SmallVector<int64_t> order = {};
   /// Rows start at a multiple of this, in bytes.
   int64_t rowAlignment = 16;
+  /// A batch is whole bands of this many rows, whose 16-byte chunks take turns.
+  int64_t bandRows = 1;
   std::optional<Plane> scales = std::nullopt;
   std::optional<Plane> zeroPoints = std::nullopt;
   /// Whether the f32 sum of each row's elements is wanted.

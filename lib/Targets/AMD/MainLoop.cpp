@@ -1,0 +1,230 @@
+//===- MainLoop.cpp - A ring of stages in LDS -----------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#include "Loader.h"
+
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+
+using namespace mlir;
+using namespace quantir;
+using namespace quantir::device;
+using namespace quantir::device::amd;
+
+// A CDNA compute unit has four SIMDs. Of eight waves, the last four run one
+// barrier behind the first, so that on each SIMD one wave multiplies while the
+// other loads and reads:
+//
+//   waves 0-3:  read 0 | multiply 0 | read 1     | multiply 1 | ...
+//   waves 4-7:         | read 0     | multiply 0 | read 1     | ...
+constexpr int64_t kSimds = 4;
+
+/// Keeps LLVM from moving instructions across this point.
+static void pin(Emitter &e) {
+  e.intrinsic("llvm.amdgcn.sched.barrier", {}, {e.i32(0)});
+}
+
+/// Waits for all LDS reads, and all but the last `pending` buffer loads.
+static void waitForLoads(Emitter &e, int64_t pending) {
+  assert(pending < 64 && "vmcnt has six bits");
+  constexpr int64_t kNoExportWait = 0x70;
+  pin(e);
+  e.intrinsic("llvm.amdgcn.s.waitcnt", {},
+              {e.i32(pending % 16 | kNoExportWait | pending / 16 << 14)});
+}
+
+/// Unlike `gpu.barrier`, it has no fence, which would wait for every load.
+static void meet(Emitter &e) {
+  pin(e);
+  e.intrinsic("llvm.amdgcn.s.barrier", {}, {});
+  pin(e);
+}
+
+static void setPriority(Emitter &e, int64_t priority) {
+  e.intrinsic("llvm.amdgcn.s.setprio", {}, {e.i32(priority).zext(16)});
+}
+
+/// The ops that have been emitted since `op`.
+static SmallVector<Operation *> listAfter(Operation *op) {
+  return llvm::to_vector(llvm::make_pointer_range(
+      llvm::make_range(std::next(op->getIterator()), op->getBlock()->end())));
+}
+
+/// LLVM makes an LDS read wait for every load into LDS, unless it has an alias
+/// scope. Then the waits are ours to place.
+static void scopeReads(ArrayRef<Operation *> ops, MLIRContext *context) {
+  auto domain =
+      LLVM::AliasScopeDomainAttr::get(context, StringAttr::get(context, "lds"),
+                                      /*description=*/{});
+  Attribute scope =
+      LLVM::AliasScopeAttr::get(context, StringAttr::get(context, "lds.read"),
+                                domain, /*description=*/{});
+  for (Operation *op : ops)
+    if (auto read = dyn_cast<LLVM::LoadOp>(op))
+      read.setAliasScopesAttr(ArrayAttr::get(context, scope));
+}
+
+/// Moves the reads among `ops`, and what they need, in front of `point`.
+static void hoistReads(ArrayRef<Operation *> ops, Operation *point) {
+  DenseSet<Operation *> needed;
+  for (Operation *op : llvm::reverse(ops)) {
+    if (!isa<LLVM::LoadOp>(op) && !needed.contains(op))
+      continue;
+    op->moveBefore(point);
+    point = op;
+    for (Value operand : op->getOperands())
+      needed.insert(operand.getDefiningOp());
+  }
+}
+
+namespace {
+/// The main loop of one workgroup.
+class Ring {
+public:
+  Ring(Workgroup &group, const Plan &plan)
+      : group(group), e(group.e), plan(plan),
+        work(plan.schedule.get(group.index)),
+        layout(layOutStage(plan.method, plan.tiling, group.chip)),
+        ring(group.allocate(plan.tiling.stages * layout.bytes, 256)),
+        wave(e.intrinsic("llvm.amdgcn.readfirstlane", e.getI32Type(),
+                         {group.thread / group.chip.waveSize})),
+        loader(group, plan, work, layout, wave),
+        product(e, plan, work, group.thread, layout),
+        isDirect(getCore(group.chip).directBytes),
+        isTwoAhead(isDirect && plan.tiling.stages > 2),
+        alternates(isTwoAhead && group.threads > kSimds * group.chip.waveSize) {
+  }
+
+  void run();
+
+private:
+  /// Makes the oldest stage under way visible to all waves.
+  void completeStage(ArrayRef<Expr> values, Expr stage);
+  Exprs multiply(Expr stage, ArrayRef<Expr> weights, ArrayRef<Expr> totals);
+
+  Workgroup &group;
+  Emitter &e;
+  const Plan &plan;
+  Work work;
+  StageLayout layout;
+  Expr ring;
+  Expr wave;
+  Loader loader;
+  WaveProduct product;
+  bool isDirect;
+  /// Unless a schedule asks for fewer stages.
+  bool isTwoAhead;
+  bool alternates;
+};
+} // namespace
+
+void Ring::completeStage(ArrayRef<Expr> values, Expr stage) {
+  if (!isDirect) {
+    pin(e);
+    loader.finishStage(values, stage);
+    group.barrier();
+    return;
+  }
+  waitForLoads(e, isTwoAhead ? loader.countStageLoads() : 0);
+  if (!alternates)
+    meet(e);
+}
+
+Exprs Ring::multiply(Expr stage, ArrayRef<Expr> weights,
+                     ArrayRef<Expr> totals) {
+  pin(e);
+  Operation *start = &e.getInsertionBlock()->back();
+  auto getWeights = [&](int64_t fragment, int64_t byte, int64_t words) {
+    return loader.getWeights(weights, stage, fragment, byte, words);
+  };
+  // The last sums are scaled while the other wave has the matrix unit.
+  auto leave = [&] {
+    if (!alternates)
+      return;
+    pin(e);
+    setPriority(e, 0);
+    meet(e);
+  };
+  Exprs after = product.multiply(stage, totals, {getWeights, leave});
+  SmallVector<Operation *> ops = listAfter(start);
+  if (isDirect)
+    scopeReads(ops, e.getContext());
+  if (!alternates)
+    return after;
+
+  OpBuilder::InsertionGuard guard(e);
+  e.setInsertionPointAfter(start);
+  waitForLoads(e, loader.countStageLoads() + std::ssize(weights));
+  meet(e);
+  setPriority(e, 1);
+  pin(e);
+  hoistReads(ops, start->getNextNode());
+  return after;
+}
+
+void Ring::run() {
+  Expr first = work.firstStep.zext(32), end = work.endStep.zext(32);
+  // Past the end the last step is loaded again, so that every step is alike.
+  auto follow = [&](Expr step) { return min(step + 1, end - 1); };
+  Exprs values = loader.startStage(first, ring);
+  Exprs weights = loader.loadWeights(first);
+  if (isTwoAhead) {
+    pin(e);
+    loader.startStage(follow(first), ring + layout.bytes);
+  }
+  completeStage(values, ring);
+  if (alternates) {
+    meet(e);
+    e.when(wave >= kSimds, [&] { meet(e); });
+  }
+
+  // The next step, the stages from the full one to the free one, the weights
+  // in registers, and the totals.
+  Exprs state = {follow(first)};
+  size_t stages = plan.tiling.stages, held = weights.size();
+  for (int64_t stage = 0; stage < plan.tiling.stages; ++stage)
+    state.push_back(ring + stage * layout.bytes);
+  state.append(weights);
+  state.append(product.start());
+  auto advance = [&](Expr, ArrayRef<Expr> before) {
+    Expr next = before[0], full = before[1], free = before[stages];
+    Exprs after = {follow(next)};
+    llvm::append_range(after, before.slice(2, stages - 1));
+    after.push_back(full);
+    // Loads end in order, so those that are needed sooner start first.
+    after.append(loader.loadWeights(next));
+    pin(e);
+    Exprs pending = loader.startStage(isTwoAhead ? after[0] : next, free);
+    after.append(multiply(full, before.slice(1 + stages, held),
+                          before.drop_front(1 + stages + held)));
+    if (!alternates)
+      completeStage(pending, free);
+    return after;
+  };
+  state = e.loop(first, end, 1, state, advance);
+
+  // No load may outlive the workgroup's LDS.
+  if (isDirect)
+    waitForLoads(e, 0);
+  if (alternates)
+    e.when(wave < kSimds, [&] { meet(e); });
+  emitEpilogue(e, plan, work,
+               product.finish(ArrayRef(state).drop_front(1 + stages + held)));
+}
+
+static void launch(Launcher &launcher, StringRef name, const Plan &plan) {
+  const Tiling &tiling = plan.tiling;
+  launcher.launch(
+      name, plan.schedule.getCount(),
+      tiling.waveRows * tiling.waveColumns * launcher.getChip().waveSize,
+      [&](Workgroup &group) { Ring(group, plan).run(); }, tiling.residents);
+}
+
+const MainLoop amd::kMainLoop = {.chooseTilings = chooseTilings,
+                                 .launch = launch,
+                                 .weightBandRows = kRows,
+                                 // A buffer load reaches 2 GiB, and a tile is
+                                 // up to 256 rows of 16-bit numbers.
+                                 .maxK = 1 << 21};
