@@ -88,6 +88,7 @@ public:
 
 private:
   Expr encode(Expr chunk, const ChunkScale &scale) const;
+  Expr encodeInF32(Expr chunk, const ChunkScale &scale) const;
   Expr restage(Expr codes, int64_t width, const ChunkScale &scale) const;
 
   const CastOutput &output;

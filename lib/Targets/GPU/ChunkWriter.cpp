@@ -46,7 +46,7 @@ static Expr narrowAny(Emitter &e, const Narrower &narrower, Element element,
   return narrower.narrow(parts[0], /*isInRange=*/false) | parts[1];
 }
 
-Expr ChunkWriter::encode(Expr chunk, const ChunkScale &scale) const {
+Expr ChunkWriter::encodeInF32(Expr chunk, const ChunkScale &scale) const {
   const Cast &cast = output.cast;
   const Format &format = output.format;
   Expr numbers = unpackNumbers(e, input, chunk);
@@ -69,6 +69,19 @@ Expr ChunkWriter::encode(Expr chunk, const ChunkScale &scale) const {
                    format.outer == OuterScale::None && !cast.clipRatio;
   Expr codes = narrower.narrow(numbers, isInRange);
   return select(isRegular, codes, codes.like(0));
+}
+
+Expr ChunkWriter::encode(Expr chunk, const ChunkScale &scale) const {
+  const Format &format = output.format;
+  if (!narrower.dividesByScale() || input != Element::BF16 ||
+      !output.cast.computesScale() || format.scale != Element::E8M0 ||
+      chunk.getLanes() * 2 * format.info().bits < 32)
+    return encodeInF32(chunk, scale);
+  return e.choose(
+      (scale.code >= Narrowing::kLeastScaleCode) &
+          ne(scale.code, infoOf(Element::E8M0).nanCode),
+      [&]() -> Exprs { return {narrower.narrowScaled(chunk, scale.code)}; },
+      [&]() -> Exprs { return {encodeInF32(chunk, scale)}; })[0];
 }
 
 Expr ChunkWriter::restage(Expr codes, int64_t width,

@@ -28,7 +28,8 @@ class Transformer {
 public:
   Transformer(const KroneckerPlan &plan, const Vendor &vendor, Workgroup &group)
       : plan(plan), unit(plan.unit), vendor(vendor), group(group), e(group.e),
-        shared(group.allocate(plan.getSharedBytes(), plan.bankBytes)),
+        shared(group.allocate(plan.getResultTile({}).rows * plan.bankBytes,
+                              plan.bankBytes)),
         wave(group.thread / group.chip.waveSize),
         lane(group.thread % group.chip.waveSize) {}
 
@@ -39,11 +40,21 @@ public:
   void quantizeRow(const CastOutput &output) const;
 
 private:
+  void accumulate(ArrayRef<Expr> terms, ArrayRef<Expr> data,
+                  MutableArrayRef<Expr> sums) const {
+    for (Expr term : terms)
+      for (auto [sum, fragment] : llvm::zip_equal(sums, data))
+        sum = unit.multiply(e, term, fragment, sum);
+  }
   Exprs sumRows(Expr packed, int64_t first, int64_t tiles) const;
   /// The run of `sums` that lies in the result's rows from `row` on.
   void appendRun(Exprs &numbers, Expr sums, int64_t row) const;
   Expr round(ArrayRef<Expr> numbers) const {
     return packCodes(roundResult(unit.element, makeVector(e, numbers)), 16);
+  }
+  /// Whether X has `row`, which is below `end`.
+  Expr isReal(Expr row, int64_t end) const {
+    return end <= plan.left.size ? e.i32(1).zext(1) : row < plan.left.size;
   }
   Exprs startSums(int64_t count) const {
     return Exprs(count, e.zero(e.floatType(unit.result.countValues())));
@@ -66,26 +77,27 @@ private:
 // one is not finite, then no result of the row is anyway.
 void Transformer::loadRow(Expr input) const {
   SharedTile tile = plan.getInputTile(shared);
-  int64_t rowBytes = plan.right * 2;
-  ByteRows rows(e, input + group.index * (plan.left * rowBytes),
+  int64_t rowBytes = plan.right.size * 2;
+  ByteRows rows(e, input + group.index * (plan.left.size * rowBytes),
                 e.i32(rowBytes), rowBytes);
-  int64_t pieces = plan.getPaddedRight() / 8;
+  int64_t pieces = plan.right.padded / 8;
   int64_t sweep = group.threads / pieces;
   Expr firstRow = group.thread / pieces;
   Expr byte = group.thread % pieces * 16;
 
-  int64_t batch = kLoadsAtOnce * std::gcd(plan.right, 8) / 8 * sweep;
+  int64_t batch = kLoadsAtOnce * std::gcd(plan.right.size, 8) / 8 * sweep;
   for (int64_t first = 0; first < tile.rows; first += batch) {
     Exprs loaded;
     for (int64_t row = first; row < std::min(first + batch, tile.rows);
          row += sweep)
-      loaded.push_back(rows.load(min(firstRow + row, plan.left - 1),
+      loaded.push_back(rows.load(min(firstRow + row, plan.left.size - 1),
                                  min(byte, (rowBytes - 1) & -16), 16));
-    for (auto [index, piece] : llvm::enumerate(loaded))
-      e.store(piece,
-              tile.dropRows(first + static_cast<int64_t>(index) * sweep)
-                  .getAddress(firstRow, byte),
-              16);
+    for (auto [index, piece] : llvm::enumerate(loaded)) {
+      int64_t row = first + static_cast<int64_t>(index) * sweep;
+      e.when(isReal(firstRow + row, row + sweep), [&] {
+        e.store(piece, tile.dropRows(row).getAddress(firstRow, byte), 16);
+      });
+    }
   }
 }
 
@@ -102,17 +114,14 @@ Exprs Transformer::sumRows(Expr packed, int64_t first, int64_t tiles) const {
       Exprs data =
           vendor.readFragments(e, {tile, unit.data, 16, lane, e.i32(0),
                                    step * (unit.k * 2), tiles, unit.columns});
-      for (int64_t index = 0; index < factors; ++index) {
-        Expr factor = plan.loadFactor(e, packed, plan.getPaddedRight(),
-                                      wave * factors + index, step, lane);
-        for (auto [sum, fragment] :
-             llvm::zip(MutableArrayRef(sums).drop_front(index * tiles), data))
-          sum = unit.multiply(e, factor, fragment, sum);
-      }
+      for (int64_t index = 0; index < factors; ++index)
+        accumulate(plan.loadFactor(e, plan.right, packed,
+                                   wave * factors + index, step, lane),
+                   data, MutableArrayRef(sums).slice(index * tiles, tiles));
     }
     return sums;
   };
-  return e.loop(e.i32(0), e.i32(plan.getPaddedRight() / unit.k), unrolled,
+  return e.loop(e.i32(0), e.i32(plan.right.padded / unit.k), unrolled,
                 startSums(factors * tiles), addSteps);
 }
 
@@ -124,18 +133,30 @@ void Transformer::appendRun(Exprs &numbers, Expr sums, int64_t row) const {
 
 SmallVector<Exprs> Transformer::multiplyRight(Expr packed) const {
   SmallVector<Exprs> middle;
-  int64_t perStep = unit.k / unit.columns;
-  for (int64_t first = 0; first < plan.getPaddedLeft(); first += kPassRows) {
-    int64_t tiles =
-        std::min(plan.getPaddedLeft() - first, kPassRows) / unit.columns;
+  int64_t adjacent = unit.result.countAdjacent();
+  Expr laneRow = unit.result.ofLane(lane).second;
+  for (int64_t first = 0; first < plan.left.padded; first += kPassRows) {
+    int64_t rows = std::min(plan.left.size - first, kPassRows);
+    int64_t tiles = llvm::divideCeilSigned(rows, unit.columns);
     Exprs sums = sumRows(packed, first, tiles);
-    for (int64_t tile = 0; tile < tiles; tile += perStep) {
+    for (int64_t step = 0; step < rows; step += unit.k) {
       Exprs &fragments = middle.emplace_back();
       for (int64_t column = 0; column < kStrip; column += unit.columns) {
         Exprs numbers;
-        for (int64_t i = tile; i < tile + perStep; ++i)
-          appendRun(numbers, sums[column / unit.rows * tiles + i],
+        for (int64_t row = step; row < std::min(step + unit.k, rows);
+             row += unit.columns) {
+          appendRun(numbers,
+                    sums[column / unit.rows * tiles + row / unit.columns],
                     column % unit.rows);
+          // Past its last row, X is whatever shared memory held.
+          for (int64_t i = 0; i < adjacent; ++i) {
+            Expr &number = numbers.end()[i - adjacent];
+            number = select(
+                isReal(laneRow + (first + row + i), first + row + unit.columns),
+                number, e.f32(0));
+          }
+        }
+        numbers.resize(unit.data.countValues(), e.f32(0));
         fragments.push_back(round(numbers));
       }
     }
@@ -145,37 +166,34 @@ SmallVector<Exprs> Transformer::multiplyRight(Expr packed) const {
 
 void Transformer::multiplyLeft(Expr packed, ArrayRef<Exprs> middle) const {
   int64_t fragments = kStrip / unit.columns;
-  int64_t piece = std::gcd(plan.right, 8);
+  int64_t piece = std::gcd(plan.right.size, 8);
   auto [laneRow, laneColumn] = unit.result.ofLane(lane);
   Expr column = wave * kStrip + laneColumn * fragments;
+  int64_t tiles = llvm::divideCeilSigned(plan.left.size, unit.rows);
 
-  e.repeat(e.i32(llvm::divideCeilSigned(plan.left, unit.rows)), [&](Expr tile) {
+  e.repeat(e.i32(tiles), [&](Expr tile) {
     Exprs sums = startSums(fragments);
-    for (int64_t step = 0; step < std::ssize(middle); ++step) {
-      Expr factor = plan.loadFactor(e, packed, plan.getPaddedLeft(), tile,
-                                    e.i32(step), lane);
-      for (auto [sum, fragment] : llvm::zip_equal(sums, middle[step]))
-        sum = unit.multiply(e, factor, fragment, sum);
-    }
+    for (int64_t step = 0; step < std::ssize(middle); ++step)
+      accumulate(plan.loadFactor(e, plan.left, packed, tile, e.i32(step), lane),
+                 middle[step], sums);
     for (int64_t offset = 0; offset < unit.rows; offset += unit.columns) {
       Exprs numbers;
       for (Expr sum : sums)
         appendRun(numbers, sum, offset);
       Expr results = round(numbers);
       Expr row = (tile & 0xFF) * unit.rows + offset + laneRow;
-      Expr isReal =
-          plan.left % unit.rows == 0 ? e.i32(1).zext(1) : row < plan.left;
+      Expr exists = isReal(row, tiles * unit.rows);
       for (int64_t i = 0; i < std::ssize(numbers); i += piece)
-        e.when(isReal & (column + i < plan.right), [&] {
+        e.when(exists & (column + i < plan.right.size), [&] {
           e.store(getUnit(results, i * 2, piece * 2),
-                  locateResult(row * plan.right + column + i), piece * 2);
+                  locateResult(row * plan.right.size + column + i), piece * 2);
         });
     }
   });
 }
 
 void Transformer::quantizeRow(const CastOutput &output) const {
-  int64_t size = plan.left * plan.right;
+  int64_t size = plan.countElements();
   auto forEachChunk = [&](ArrayRef<Expr> values, auto body) {
     return e.loop(group.thread * kWidth, e.i32(size), group.threads * kWidth,
                   values, [&](Expr index, ArrayRef<Expr> carried) -> Exprs {
@@ -220,8 +238,12 @@ Fit device::fitKronecker(Operation *op, const Chip &chip,
                          const Vendor &vendor) {
   llvm::Expected<KroneckerPlan> plan =
       KroneckerPlan::create(cast<KroneckerQuantOp>(op), chip, vendor);
-  return plan ? Fit::native(plan->unit.instruction->mnemonic)
-              : Fit::rejected(toString(plan.takeError()));
+  if (!plan)
+    return Fit::rejected(toString(plan.takeError()));
+  StringRef mnemonic = plan->unit.instruction->mnemonic;
+  return plan->left.terms == 1 && plan->right.terms == 1
+             ? Fit::native(mnemonic)
+             : Fit::emulated(mnemonic + " with factors split into bf16 terms");
 }
 
 Staged device::generateKronecker(KernelBuilder &builder, Operation *op,
@@ -246,6 +268,8 @@ Staged device::generateKronecker(KernelBuilder &builder, Operation *op,
       transformer.multiplyLeft(left, middle);
       group.barrier();
       transformer.quantizeRow(output);
+      // X also covers what was allocated after its time.
+      group.sharedBytes = std::max(group.sharedBytes, plan.getSharedBytes());
     };
     output.launch("rows", output.shape.getCount(),
                   plan.countStrips() * chip.waveSize, kWidth, transform,
@@ -254,5 +278,5 @@ Staged device::generateKronecker(KernelBuilder &builder, Operation *op,
   Quantized stored = {kronecker.getQuantized().format, {}, {}, {}, {}};
   return CastOutput::emitStep(
       builder, {kronecker.getInput(), stored, kronecker.getClipRatio(), target},
-      factors, /*scratchBytes=*/0, body, plan.left * plan.right);
+      factors, /*scratchBytes=*/0, body, plan.countElements());
 }

@@ -7,6 +7,7 @@
 #include "KroneckerPlan.h"
 #include "Chunks.h"
 
+#include "quantir/Codegen/Numerics.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
@@ -81,18 +82,25 @@ llvm::Expected<KroneckerPlan> KroneckerPlan::create(KroneckerQuantOp op,
   if (!unit)
     return llvm::createStringError("the input is " + name +
                                    ", but must be bf16 or fp16");
+  // A bf16 has the range of an f32, so a few of them add up to any float.
   for (auto [side, factor] :
        {std::pair("left", op.getLeft()), std::pair("right", op.getRight())})
-    if (getElementOf(factor) != element)
+    if (element != Element::BF16 && getElementOf(factor) != element)
       return llvm::createStringError(
           llvm::formatv("the {0} factor is {1}, but must be {2} like the input",
                         side, infoOf(getElementOf(factor)).name, name));
+  auto describe = [&](TypedValue<RankedTensorType> factor, int64_t multiple) {
+    int64_t size = factor.getType().getDimSize(0);
+    return PackedFactor{
+        size, llvm::divideCeilSigned(size, multiple) * multiple,
+        llvm::divideCeil(infoOf(getElementOf(factor)).mantissaBits + 1,
+                         infoOf(element).mantissaBits + 1)};
+  };
 
-  KroneckerPlan plan = {*unit, op.getLeft().getType().getDimSize(0),
-                        op.getRight().getType().getDimSize(0),
-                        vendor.bankBytes};
+  KroneckerPlan plan = {*unit, describe(op.getLeft(), unit->k),
+                        describe(op.getRight(), kStrip), vendor.bankBytes};
   // Narrower panels need less padding, but meet in the banks.
-  int64_t room = chip.sharedBytes - kReservedBytes;
+  int64_t room = chip.sharedBytes;
   while (plan.getSharedBytes() > room && plan.bankBytes > 2 * kStrip)
     plan.bankBytes /= 2;
   if (plan.getSharedBytes() > room)
@@ -103,43 +111,64 @@ llvm::Expected<KroneckerPlan> KroneckerPlan::create(KroneckerQuantOp op,
 }
 
 SharedTile KroneckerPlan::getInputTile(Expr base) const {
-  uint64_t bytes = getPaddedRight() * 2;
+  uint64_t bytes = right.padded * 2;
   bytes = std::min(llvm::PowerOf2Ceil(bytes), llvm::alignTo(bytes, bankBytes));
-  return {base, getPaddedLeft(), static_cast<int64_t>(bytes), bankBytes};
+  return {base, left.size, static_cast<int64_t>(bytes), bankBytes};
 }
 
 SharedTile KroneckerPlan::getResultTile(Expr base) const {
-  return {base, llvm::divideCeilSigned(left * right * 2, bankBytes), bankBytes,
-          bankBytes};
+  return {base, llvm::divideCeilSigned(countElements() * 2, bankBytes),
+          bankBytes, bankBytes};
 }
 
 int64_t KroneckerPlan::getSharedBytes() const {
-  SharedTile tile = getInputTile({});
-  return tile.rows * tile.rowBytes;
+  SharedTile input = getInputTile({}), result = getResultTile({});
+  // The last fragment may reach past the last row.
+  int64_t overhang = -left.size & (unit.columns - 1);
+  return std::max(input.rows * input.rowBytes +
+                      overhang * input.getPanelWidth(),
+                  result.rows * result.rowBytes + kReservedBytes);
 }
 
-Expr KroneckerPlan::loadFactor(Emitter &e, Expr packed, int64_t padded,
-                               Expr tile, Expr step, Expr lane) const {
+Exprs KroneckerPlan::loadFactor(Emitter &e, const PackedFactor &factor,
+                                Expr packed, Expr tile, Expr step,
+                                Expr lane) const {
   int64_t bytes = unit.factor.countValues() * 2;
-  Expr fragment = tile * (padded / unit.k) + step;
+  Expr fragment = tile * (factor.padded / unit.k) + step;
   Expr first = packed + (lane * bytes).zext(64) +
                fragment.zext(64) * (unit.factor.countLanes() * bytes);
-  return loadUnits(e, bytes, std::min<int64_t>(bytes, 16),
-                   [&](int64_t offset) { return first + offset; });
+  return llvm::map_to_vector(llvm::seq(factor.terms), [&](int64_t term) {
+    Expr start = first + term * factor.getBytes() / factor.terms;
+    return loadUnits(e, bytes, std::min<int64_t>(bytes, 16),
+                     [&](int64_t offset) { return start + offset; });
+  });
+}
+
+/// The codes of `terms` numbers of type `to` that add up to `code`.
+static Exprs splitNumber(Element from, Element to, int64_t terms, Expr code) {
+  if (from == to)
+    return {code};
+  Exprs codes;
+  for (Expr rest = emitDecode(from, code); std::ssize(codes) < terms;) {
+    codes.push_back(rest.asInt() >> 16);
+    rest = rest - emitDecode(Element::BF16, codes.back());
+  }
+  return codes;
 }
 
 /// `locate` gives the row and column in `source` for a lane's value, from the
 /// row of the instruction that it is in and the first K of its step.
 static void packFactor(
     Launcher &launcher, StringRef name, const TurnedInstruction &unit,
-    const DenseRows &source, int64_t padded, Expr packed,
+    const DenseRows &source, const PackedFactor &factor, Expr packed,
     function_ref<std::pair<Expr, Expr>(Expr lane, Position, Expr row, Expr k)>
         locate) {
   Emitter &e = launcher.getEmitter();
   int64_t lanes = unit.factor.countLanes();
   int64_t values = unit.factor.countValues();
-  int64_t steps = padded / unit.k;
-  launcher.forEach(name, e.i64(padded * padded / values), [&](Expr thread) {
+  int64_t steps = factor.padded / unit.k;
+  int64_t perTerm = factor.padded * factor.padded;
+  launcher.forEach(name, e.i64(perTerm / values), [&](Expr thread) {
     Expr lane = thread.zext(32) % lanes;
     Expr fragment = thread.zext(32) / lanes;
     Expr firstRow =
@@ -150,10 +179,14 @@ static void packFactor(
       auto [row, column] =
           locate(lane, at, firstRow + at.row, fragment % steps * unit.k);
       Expr exists = (row < size) & (column < size);
-      Expr code = loadCode(e, unit.element, source.base,
+      Expr code = loadCode(e, source.element, source.base,
                            select(exists, row * size + column, e.i32(0)));
-      storeCode(e, unit.element, packed, thread * values + value,
-                select(exists, code, e.i32(0)));
+      Expr index = thread * values + value;
+      for (Expr term : splitNumber(source.element, unit.element, factor.terms,
+                                   select(exists, code, e.i32(0)))) {
+        storeCode(e, unit.element, packed, index, term);
+        index = index + perTerm;
+      }
     }
   });
 }
@@ -179,19 +212,18 @@ Values KroneckerPlan::packFactors(KernelBuilder &builder,
   };
 
   Emitter host(builder.getLoc(), builder);
-  auto allocate = [&](int64_t padded) {
-    return builder.emptyBytes(host.i64(padded * padded * 2));
+  auto allocate = [&](const PackedFactor &factor) {
+    return builder.emptyBytes(host.i64(factor.getBytes()));
   };
   return launchStep(builder, "factors", {op.getLeft(), op.getRight()},
-                    {allocate(getPaddedLeft()), allocate(getPaddedRight())},
+                    {allocate(left), allocate(right)},
                     [&](Launcher &launcher, const StepArguments &arguments) {
                       Emitter &e = launcher.getEmitter();
                       DenseRows first(e, arguments.lookup(op.getLeft()));
                       DenseRows second(e, arguments.lookup(op.getRight()));
-                      packFactor(launcher, "left", unit, first, getPaddedLeft(),
+                      packFactor(launcher, "left", unit, first, left,
                                  e.address(arguments.output(0)), inLeft);
-                      packFactor(launcher, "right", unit, second,
-                                 getPaddedRight(),
+                      packFactor(launcher, "right", unit, second, right,
                                  e.address(arguments.output(1)), inRight);
                     });
 }

@@ -40,6 +40,17 @@ struct TurnedInstruction {
   int64_t k;
 };
 
+/// A factor, packed as the fragments that a wave loads.
+struct PackedFactor {
+  int64_t size;
+  /// With the zeros that fill its last step, tile or strip.
+  int64_t padded;
+  /// It is the sum of this many matrices of the input's type.
+  int64_t terms;
+
+  int64_t getBytes() const { return terms * padded * padded * 2; }
+};
+
 struct KroneckerPlan {
   /// The columns of a strip.
   static constexpr int64_t kStrip = 32;
@@ -48,11 +59,8 @@ struct KroneckerPlan {
   static llvm::Expected<KroneckerPlan>
   create(KroneckerQuantOp op, const Chip &chip, const Vendor &vendor);
 
-  int64_t countStrips() const { return llvm::divideCeilSigned(right, kStrip); }
-  int64_t getPaddedLeft() const {
-    return llvm::divideCeilSigned(left, unit.k) * unit.k;
-  }
-  int64_t getPaddedRight() const { return countStrips() * kStrip; }
+  int64_t countStrips() const { return right.padded / kStrip; }
+  int64_t countElements() const { return left.size * right.size; }
   /// X in shared memory, and the transformed row in its place.
   SharedTile getInputTile(Expr base) const;
   SharedTile getResultTile(Expr base) const;
@@ -60,14 +68,14 @@ struct KroneckerPlan {
 
   /// Emits the step that packs the left and the right factor.
   Values packFactors(KernelBuilder &builder, KroneckerQuantOp op) const;
-  /// A lane's fragment of a packed factor of size `padded`, for a tile of the
-  /// result's rows or columns and a step along K. All are i32.
-  Expr loadFactor(Emitter &e, Expr packed, int64_t padded, Expr tile, Expr step,
-                  Expr lane) const;
+  /// A lane's fragment of each term of `factor`, for a tile of the result's
+  /// rows or columns and a step along K. All are i32.
+  Exprs loadFactor(Emitter &e, const PackedFactor &factor, Expr packed,
+                   Expr tile, Expr step, Expr lane) const;
 
   TurnedInstruction unit;
-  int64_t left;
-  int64_t right;
+  PackedFactor left;
+  PackedFactor right;
   int64_t bankBytes;
 };
 

@@ -166,3 +166,12 @@ Expr Narrower::narrow(Expr numbers, bool isInRange) const {
     words.push_back(narrowWord(numbers.slice(first, perWord), isInRange));
   return makeVector(e, words);
 }
+
+Expr Narrower::narrowScaled(Expr chunk, Expr scaleCode) const {
+  int64_t pairs = 16 / format.info().bits;
+  Exprs words;
+  for (int64_t first = 0; first < chunk.getLanes(); first += pairs)
+    words.push_back(
+        hardware->emitScaled(e, chunk.slice(first, pairs), scaleCode));
+  return makeVector(e, words);
+}

@@ -54,6 +54,32 @@ def test_elements_equal_the_libraries(run, tmp_path, chip):
         assert_array_equal(*(np.signbit(y[y == 0]) for y in (decoded, values)))
 
 
+def test_conversions_that_divide_by_the_scale(run, tmp_path, rng):
+    """Blocks reach down from every binade, past what their elements can hold."""
+    tops = np.arange(0, 0x7F80, 21)[:, None]
+    bits = np.maximum(tops - np.arange(32) * rng.integers(1, 160, tops.shape), 0)
+    bits |= rng.integers(2, size=bits.shape) << 15
+    x = (bits.astype(np.uint32) << 16).view(F32)
+    program = Program()
+    floats = program.argument(x, "bf16")
+    limits = {"e2m1": 6, "e4m3": 448, "e5m2": 57344}
+    for element in limits:
+        q = program.quantize(floats, Format(element, "e8m0", (1, 32)), x.shape)
+        program.results.append(q["values"])
+
+    results, _ = execute(run, tmp_path, "gfx950", program)
+
+    for found, (element, limit) in zip(results, limits.items(), strict=True):
+        exponents = np.maximum((tops >> 7) - int(np.log2(limit)), 0) - 127
+        wanted = cast(element, np.clip(x / 2.0**exponents, -limit, limit))
+        wanted = pack(wanted) if element == "e2m1" else wanted
+        assert_array_equal(found.view(np.uint8), wanted, element)
+    source, flags = tmp_path / "casts.mlir", ["--target=gfx950", "--emit=asm", "-o", "-"]
+    assembly = run("quant-compile", source, *flags).stdout
+    for name in ["fp4", "fp8", "bf8"]:
+        assert f"v_cvt_scalef32_pk_{name}_bf16" in assembly
+
+
 @pytest.mark.parametrize("chip", ["sm_80", "gfx942"])
 def test_results_round_as_numpy_does(run, tmp_path, rng, chip):
     scales = rng.integers(2**32, size=(4096, 1), dtype=np.uint32)

@@ -36,6 +36,9 @@ def test_the_matrix_unit(run, tmp_path, rng, chip):
     ("chip", "left", "right", "element", "kernel"),
     [
         ("sm_90a", 256, 256, "bf16", "kronecker: native"),
+        # These fill all of its shared memory.
+        ("gfx942", 128, 224, "f16", "kronecker: native"),
+        ("gfx942", 168, 176, "bf16", "kronecker: native"),
         ("sm_80", 5, 7, "f32", "kronecker.fma: emulated"),
     ],
 )
@@ -59,12 +62,32 @@ def test_exact_sums_equal_numpy(run, tmp_path, rng, chip, left, right, element, 
     assert kernel in report
 
 
+def test_wide_factors_are_not_rounded(run, tmp_path, rng):
+    """Each factor's rows cancel, but for their last bit."""
+    size = 32
+    wide = [np.zeros((size, size), dtype) for dtype in (F16, F32)]
+    for factor in wide:
+        factor[0] = rng.uniform(1, 1.9, size)
+        factor[1] = -np.nextafter(factor[0], factor.dtype.type(0))
+    x = np.ones((1, size * size), F32)
+    program = Program()
+    values = [program.argument(x, "bf16"), *map(program.argument, wide)]
+    q = program.quantize(values[0], INT4, x.shape, values[1:])
+    program.results += [q["values"], q["scale"]]
+
+    (codes, scale), report = execute(run, tmp_path, "sm_80", program, "--explain")
+
+    assert_array_equal(codes, 0x77)
+    assert_array_equal(scale, F32.type(2.0**-10 * 2.0**-23) / F32.type(7))
+    assert "with factors split into bf16 terms" in report
+
+
 @pytest.mark.parametrize(
     ("size", "elements", "reason"),
     [
         (8, ["f32"] * 3, "the input is f32, but must be bf16 or fp16"),
-        (8, ["bf16", "bf16", "f32"], "the right factor is f32, but must be bf16"),
-        (256, ["bf16"] * 3, "a row takes 131072 bytes of shared memory"),
+        (8, ["f16", "f16", "f32"], "the right factor is f32, but must be fp16"),
+        (256, ["bf16"] * 3, "a row takes 131136 bytes of shared memory"),
     ],
 )
 def test_why_the_plain_kernel_runs(run, size, elements, reason):

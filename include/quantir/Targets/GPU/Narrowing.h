@@ -21,6 +21,12 @@ struct Narrowing {
   llvm::StringRef mnemonic;
   /// From a vector of as many f32 as the word holds to an i32.
   Expr (*emit)(Emitter &, Expr numbers);
+  /// The same from finite bf16s, in pairs, which it first divides by a scale
+  /// with an e8m0 code of at least `kLeastScaleCode`. May be null.
+  Expr (*emitScaled)(Emitter &, Expr pairs, Expr scaleCode) = nullptr;
+
+  /// From here on a subnormal input gives zero, whether or not it is flushed.
+  static constexpr int64_t kLeastScaleCode = 32;
 };
 
 llvm::ArrayRef<Narrowing> getNVIDIANarrowings();
@@ -46,6 +52,10 @@ public:
   /// A vector of i32 for a vector of f32. With `isInRange` the caller promises
   /// that none needs to saturate.
   Expr narrow(Expr numbers, bool isInRange) const;
+
+  bool dividesByScale() const { return hardware && hardware->emitScaled; }
+  /// A vector of i32 for a chunk of whole words, by `Narrowing::emitScaled`.
+  Expr narrowScaled(Expr chunk, Expr scaleCode) const;
 
 private:
   Expr narrowWord(Expr numbers, bool isInRange) const;
