@@ -31,6 +31,9 @@ public:
       llvm::function_ref<void(const CastOutput &, const StepArguments &)> body,
       std::optional<int64_t> columns = std::nullopt);
 
+  Element getStoredElement() const {
+    return staging ? staging->stored : format.element;
+  }
   /// The widest chunk that lies within one block and fills an access.
   int64_t chooseWidth() const;
 
@@ -61,9 +64,6 @@ private:
   CastOutput(Launcher &launcher, const Cast &cast, const RowShape &shape,
              const Staged &memrefs, Expr clipRatio, Expr scratch);
 
-  Element getStoredElement() const {
-    return staging ? staging->stored : format.element;
-  }
   /// Stores the i32 `entry` of the plane for an element of a batch.
   void storeEntry(Expr batch, Expr row, Expr column, Expr entry) const;
   void clearRow(Expr batch, Expr row, Expr lane, int64_t width) const;
@@ -84,12 +84,19 @@ public:
   /// of a row.
   ChunkWriter(const CastOutput &output, Workgroup &group, int64_t multiple);
 
-  void write(const Spot &spot, Expr chunk, const ChunkScale &scale) const;
+  struct Item {
+    Spot spot;
+    Expr chunk;
+    ChunkScale scale;
+  };
+  /// Stores a `Patch::run` of chunks together.
+  void write(llvm::ArrayRef<Item> run) const;
 
 private:
   Expr encode(Expr chunk, const ChunkScale &scale) const;
   Expr encodeInF32(Expr chunk, const ChunkScale &scale) const;
   Expr restage(Expr codes, int64_t width, const ChunkScale &scale) const;
+  void storeEntry(const Item &item, int64_t width) const;
 
   const CastOutput &output;
   Emitter &e;

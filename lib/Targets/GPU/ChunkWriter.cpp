@@ -104,12 +104,27 @@ Expr ChunkWriter::restage(Expr codes, int64_t width,
                    infoOf(staging.stored).nanCode);
 }
 
-void ChunkWriter::write(const Spot &spot, Expr chunk,
-                        const ChunkScale &scale) const {
+void ChunkWriter::storeEntry(const Item &item, int64_t width) const {
+  const Spot &spot = item.spot;
+  const Plane &plane = *output.staging->scales;
+  e.when(eq(floorDiv(spot.column, width) & (plane.block / width - 1), 0), [&] {
+    auto [batch, row] = output.cast.target.isBatched
+                            ? output.batchDivisor.divide(spot.row)
+                            : std::pair(e.i64(0), spot.row);
+    Expr code = item.scale.code;
+    output.storeEntry(batch, row, spot.column,
+                      plane.type == Element::F32
+                          ? emitDecode(*output.format.scale, code).asInt()
+                          : code);
+  });
+}
+
+void ChunkWriter::write(ArrayRef<Item> run) const {
   const Staging *staging = output.staging;
+  const Spot &spot = run.front().spot;
   Element stored = output.getStoredElement();
   int64_t bits = infoOf(stored).bits;
-  int64_t width = chunk.getLanes() * 32 / infoOf(input).bits;
+  int64_t width = run.front().chunk.getLanes() * 32 / infoOf(input).bits;
   bool isWhole = multiple % width == 0;
   int64_t rowMultiple = getByteMultiple(stored, multiple);
   if (staging)
@@ -117,30 +132,23 @@ void ChunkWriter::write(const Spot &spot, Expr chunk,
         std::lcm(staging->rowAlignment, isWhole ? width * bits / 8 : 1);
 
   e.when(spot.exists, [&] {
-    Expr codes = encode(chunk, scale);
-    if (stored != output.format.element)
-      codes = restage(codes, width, scale);
+    Exprs words;
+    for (const Item &item : run) {
+      Expr codes = encode(item.chunk, item.scale);
+      if (stored != output.format.element)
+        codes = restage(codes, width, item.scale);
+      for (int64_t word = 0; word < codes.getLanes(); ++word)
+        words.push_back(codes.lane(word));
+      if (output.plane)
+        storeEntry(item, width);
+    }
+    Expr codes = makeVector(e, words);
     if (!isWhole && (staging || (multiple * bits) % 8 != 0))
       codes = keepBits(e, codes,
                        min(output.shape.columns - spot.column, width).zext(32) *
                            bits);
     ByteRows(e, output.values, output.rowBytes, rowMultiple)
-        .store(spot.row, countBytes(spot.column, bits), width * bits / 8,
-               codes);
-    if (!output.plane)
-      return;
-
-    const Plane &plane = *staging->scales;
-    e.when(eq(floorDiv(spot.column, width) & (plane.block / width - 1), 0),
-           [&] {
-             auto [batch, row] = output.cast.target.isBatched
-                                     ? output.batchDivisor.divide(spot.row)
-                                     : std::pair(e.i64(0), spot.row);
-             output.storeEntry(
-                 batch, row, spot.column,
-                 plane.type == Element::F32
-                     ? emitDecode(*output.format.scale, scale.code).asInt()
-                     : scale.code);
-           });
+        .store(spot.row, countBytes(spot.column, bits),
+               std::ssize(run) * width * bits / 8, codes);
   });
 }

@@ -15,7 +15,8 @@ using namespace quantir;
 using namespace quantir::device;
 
 constexpr int64_t kStrip = KroneckerPlan::kStrip;
-/// The rows of X whose f32 sums a wave has at one time.
+/// The rows of X whose f32 sums a wave has at one time. Past three such passes
+/// their results crowd the registers, and it takes half as many rows.
 constexpr int64_t kPassRows = 64;
 /// The accesses to global memory that a thread has under way.
 constexpr int64_t kLoadsAtOnce = 8;
@@ -106,23 +107,19 @@ void Transformer::loadRow(Expr input) const {
 Exprs Transformer::sumRows(Expr packed, int64_t first, int64_t tiles) const {
   SharedTile tile = plan.getInputTile(shared).dropRows(first);
   int64_t factors = kStrip / unit.rows;
-  int64_t unrolled = std::gcd(plan.countStrips(), 2) * kStrip / unit.k;
-  auto addSteps = [&](Expr firstStep, ArrayRef<Expr> before) {
-    Exprs sums(before);
-    for (int64_t i = 0; i < unrolled; ++i) {
-      Expr step = (firstStep & 0xFF) + i;
-      Exprs data =
-          vendor.readFragments(e, {tile, unit.data, 16, lane, e.i32(0),
-                                   step * (unit.k * 2), tiles, unit.columns});
-      for (int64_t index = 0; index < factors; ++index)
-        accumulate(plan.loadFactor(e, plan.right, packed,
-                                   wave * factors + index, step, lane),
-                   data, MutableArrayRef(sums).slice(index * tiles, tiles));
-    }
-    return sums;
-  };
-  return e.loop(e.i32(0), e.i32(plan.right.padded / unit.k), unrolled,
-                startSums(factors * tiles), addSteps);
+  Exprs sums = startSums(factors * tiles);
+  // LLVM would move the rounding of earlier passes past a loop, and so keep all
+  // their sums in f32.
+  for (int64_t step = 0; step * unit.k < plan.right.size; ++step) {
+    Exprs data = vendor.readFragments(e, {tile, unit.data, 16, lane, e.i32(0),
+                                          e.i32(step * unit.k * 2), tiles,
+                                          unit.columns});
+    for (int64_t index = 0; index < factors; ++index)
+      accumulate(plan.loadFactor(e, plan.right, packed, wave * factors + index,
+                                 e.i32(step), lane),
+                 data, MutableArrayRef(sums).slice(index * tiles, tiles));
+  }
+  return sums;
 }
 
 void Transformer::appendRun(Exprs &numbers, Expr sums, int64_t row) const {
@@ -135,8 +132,11 @@ SmallVector<Exprs> Transformer::multiplyRight(Expr packed) const {
   SmallVector<Exprs> middle;
   int64_t adjacent = unit.result.countAdjacent();
   Expr laneRow = unit.result.ofLane(lane).second;
-  for (int64_t first = 0; first < plan.left.padded; first += kPassRows) {
-    int64_t rows = std::min(plan.left.size - first, kPassRows);
+  int64_t pass = plan.left.size > 3 * kPassRows ? kPassRows / 2 : kPassRows;
+  for (int64_t first = 0; first < plan.left.size; first += pass) {
+    // X must have arrived. Later, this keeps the factor out of the registers.
+    group.barrier();
+    int64_t rows = std::min(plan.left.size - first, pass);
     int64_t tiles = llvm::divideCeilSigned(rows, unit.columns);
     Exprs sums = sumRows(packed, first, tiles);
     for (int64_t step = 0; step < rows; step += unit.k) {
@@ -229,9 +229,19 @@ void Transformer::quantizeRow(const CastOutput &output) const {
       scale = output.chooseScale(findAmax(e, unit.element, chunk), {});
       output.storeScale(spot, scale.code);
     }
-    writer.write(spot, chunk, scale);
+    writer.write({{spot, chunk, scale}});
     return Exprs();
   });
+}
+
+/// One row is loaded while others are multiplied, so registers are rationed.
+static int64_t countResidents(const KroneckerPlan &plan) {
+  constexpr int64_t kSimds = 4, kRegistersPerLane = 512;
+  // X right, a pass's sums, and fragments and addresses.
+  int64_t registers =
+      plan.left.padded / 2 + kPassRows + 32 + 16 * plan.right.terms;
+  return std::max<int64_t>(
+      kRegistersPerLane / registers * kSimds / plan.countStrips(), 1);
 }
 
 Fit device::fitKronecker(Operation *op, const Chip &chip,
@@ -262,7 +272,6 @@ Staged device::generateKronecker(KernelBuilder &builder, Operation *op,
     auto transform = [&](Workgroup &group) {
       Transformer transformer(plan, target.vendor, group);
       transformer.loadRow(input);
-      group.barrier();
       SmallVector<Exprs> middle = transformer.multiplyRight(right);
       group.barrier();
       transformer.multiplyLeft(left, middle);
@@ -273,7 +282,7 @@ Staged device::generateKronecker(KernelBuilder &builder, Operation *op,
     };
     output.launch("rows", output.shape.getCount(),
                   plan.countStrips() * chip.waveSize, kWidth, transform,
-                  /*residents=*/1);
+                  countResidents(plan));
   };
   Quantized stored = {kronecker.getQuantized().format, {}, {}, {}, {}};
   return CastOutput::emitStep(

@@ -60,8 +60,8 @@ private:
                      bool isFinite) const;
   Expr computeRowScale(Workgroup &group, const Traversal &traversal,
                        const Share &share, ArrayRef<Expr> held) const;
-  void quantizePatch(Workgroup &group, const Traversal &traversal,
-                     const TensorScales &tensor) const;
+  void quantizePatch(Workgroup &group, const Traversal &traversal) const;
+  Patch getStrip(int64_t multiple) const;
   void launch(const Twine &name, const Traversal &traversal) const;
 
   const CastOutput &output;
@@ -220,10 +220,12 @@ Expr Quantizer::computeRowScale(Workgroup &group, const Traversal &traversal,
   return scale;
 }
 
-void Quantizer::quantizePatch(Workgroup &group, const Traversal &traversal,
-                              const TensorScales &tensor) const {
+void Quantizer::quantizePatch(Workgroup &group,
+                              const Traversal &traversal) const {
   Share share = traversal.getShare(group);
   Exprs chunks = loadHeld(traversal, share);
+  // These wait at barriers, with the loads under way.
+  TensorScales tensor = finishSearch(group);
   ChunkWriter writer(output, group, traversal.multiple);
 
   Expr outer = tensor.outer;
@@ -252,16 +254,25 @@ void Quantizer::quantizePatch(Workgroup &group, const Traversal &traversal,
   };
 
   // A load cannot pass a store, so stored scales are all loaded first.
-  SmallVector<ChunkScale> scales;
+  SmallVector<ChunkWriter::Item> items;
   for (auto [spot, chunk] : llvm::zip_equal(share.spots, chunks))
-    scales.push_back(findScale(spot, chunk));
-  for (auto [spot, chunk, scale] : llvm::zip_equal(share.spots, chunks, scales))
-    writer.write(spot, chunk, scale);
+    items.push_back({spot, chunk, findScale(spot, chunk)});
+  for (size_t first = 0; first < items.size(); first += traversal.patch.run)
+    writer.write(ArrayRef(items).slice(first, traversal.patch.run));
   traversal.forEachOther(share, {}, [&](const Spot &spot, ArrayRef<Expr>) {
     Expr chunk = load(traversal, spot);
-    writer.write(spot, chunk, findScale(spot, chunk));
+    writer.write({{spot, chunk, findScale(spot, chunk)}});
     return Exprs();
   });
+}
+
+Patch Quantizer::getStrip(int64_t multiple) const {
+  Patch strip = Patch::getStrip(width, held, blockLanes);
+  // It takes two blocks of NVFP4 to fill a store.
+  if (width * infoOf(output.getStoredElement()).bits == 64 && blockLanes <= 1 &&
+      held % 2 == 0 && multiple % (2 * width) == 0)
+    strip.run = 2;
+  return strip;
 }
 
 void Quantizer::launch(const Twine &name, const Traversal &traversal) const {
@@ -270,9 +281,10 @@ void Quantizer::launch(const Twine &name, const Traversal &traversal) const {
   Expr workgroups = output.scratch ? max(patches, 1) : patches;
   output.launch(name, workgroups, traversal.getThreads(), width,
                 [&](Workgroup &group) {
-                  TensorScales tensor = finishSearch(group);
-                  e.when(output.scratch ? patches > 0 : e.i32(1).zext(1),
-                         [&] { quantizePatch(group, traversal, tensor); });
+                  e.when(
+                      output.scratch ? patches > 0 : e.i32(1).zext(1),
+                      [&] { quantizePatch(group, traversal); },
+                      [&] { finishSearch(group); });
                 });
 }
 
@@ -307,8 +319,7 @@ void Quantizer::run() {
           sharePatches("rows" + suffix, 1, Format::kAll, multiple, quantize);
         else
           launch("strips" + suffix,
-                 Traversal(e, shape, Patch::getStrip(width, held, blockLanes),
-                           multiple));
+                 Traversal(e, shape, getStrip(multiple), multiple));
       });
 }
 

@@ -132,15 +132,17 @@ Traversal::Share Traversal::getShare(Workgroup &group) const {
   if (!isMultiple(across, teamsAcross))
     share.across = limit(share.across, across, across - 1, share.exists);
   for (int64_t index = 0; index < patch.held; ++index)
-    share.spots.push_back(locate(share, e.i64(index * patch.team)));
+    share.spots.push_back(locate(
+        share,
+        e.i64(index / patch.run * patch.run * patch.team + index % patch.run)));
   return share;
 }
 
 Spot Traversal::locate(const Share &share, Expr first) const {
   static_assert(Format::kAll == 0, "such a patch starts at 0");
   Spot spot{share.matrix, share.down * patch.rows, {}, {}, share.exists};
-  Expr chunk = limit(first + share.member.zext(64), chunks, max(chunks - 1, 0),
-                     spot.exists);
+  Expr chunk = limit(first + (share.member * patch.run).zext(64), chunks,
+                     max(chunks - 1, 0), spot.exists);
   if (patch.rows != 1) {
     auto [row, rest] = chunksPerRow.divide(chunk);
     spot.local = limit(spot.local + row, shape.height, max(shape.height - 1, 0),

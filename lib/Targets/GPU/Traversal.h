@@ -54,6 +54,8 @@ struct Patch {
   int64_t team = 1;
   /// The chunks that a thread loads at once.
   int64_t held = 1;
+  /// So many of those are neighbours, and all exist or none does.
+  int64_t run = 1;
 
   /// Part of a row, for work that needs no more than `lanes` to meet.
   static Patch getStrip(int64_t width, int64_t held, int64_t lanes = 1);

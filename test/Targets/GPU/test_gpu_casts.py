@@ -122,6 +122,7 @@ COMPUTED = [
     (Format("int4", "f32", (1, 128), outer="row"), (6, 300), "f16", ""),
     # The tensor is searched first.
     (NVFP4, (40, 440), "bf16", ""),
+    (NVFP4, (5, 544), "f16", ""),  # Two blocks share a store.
     (Format("hif8", "f32"), (3, 3, 1501), "bf16", "clip"),
     (Format("int8", "f32"), (5, 20), "f32", ""),  # One NaN spoils it all.
     (Format("e4m3", "e4m3", outer="tensor"), (3, 21), "f16", ""),

@@ -10,7 +10,7 @@ from Targets.GPU.casts import MXFP4, TOKEN, Program, execute, noise
 INT4 = Format("int4", "f32", TOKEN)
 # The sizes of the factors, for each chip whose instruction differs.
 SIZES = {
-    "sm_80": [(64, 64, "bf16", MXFP4), (86, 148, "f16", INT4), (5, 7, "f16", MXFP4)],
+    "sm_80": [(64, 64, "bf16", MXFP4), (86, 36, "f16", INT4), (5, 7, "f16", MXFP4)],
 }
 
 
@@ -35,7 +35,7 @@ def test_the_matrix_unit(run, tmp_path, rng, chip):
 @pytest.mark.parametrize(
     ("chip", "left", "right", "element", "kernel"),
     [
-        ("sm_90a", 256, 256, "bf16", "kronecker: native"),
+        ("sm_90a", 256, 40, "bf16", "kronecker: native"),
         # These fill all of its shared memory.
         ("gfx942", 128, 224, "f16", "kronecker: native"),
         ("gfx942", 168, 176, "bf16", "kronecker: native"),

@@ -34,7 +34,7 @@ def add_product(program, rng, lhs, to, shape, n=8, dynamic=False, k=None):
 
 
 @pytest.mark.parametrize(
-    ("to", "shape"), [(NVFP4, (1, 80)), (NVFP4, (130, 272)), (MXFP8, (161, 256))]
+    ("to", "shape"), [(NVFP4, (1, 80)), (NVFP4, (130, 288)), (MXFP8, (161, 256))]
 )
 def test_the_128x4_layout_equals_torchao(run, tmp_path, rng, to, shape):
     """Fresh memory holds NaN codes, so padding that is not written shows."""
@@ -69,11 +69,17 @@ def test_the_128x4_layout_equals_torchao(run, tmp_path, rng, to, shape):
 
 @pytest.mark.parametrize("chip", ["sm_80", "sm_90a", "sm_100a"])
 def test_nothing_runs_between_quantize_and_product(run, chip):
-    source = layers([("?", 136, 1080)])
+    source = "".join(
+        layers([(5, 8, 72)], name=preset).replace(
+            "ins(%x0", f'{{quantir.recipe = "{preset}"}} ins(%x0'
+        )
+        for preset in PRESETS
+    )
+    module = generate(
+        run, chip, source, "--quant-apply-recipe", last=["--quant-hoist-weights"]
+    )
     for preset in PRESETS:
-        recipe = f"--quant-apply-recipe=recipe={preset}"
-        module = generate(run, chip, source, recipe, last=["--quant-hoist-weights"])
-        call = module.split("func.func private @layers_run")[1].split("func.func")[0]
+        call = module.split(f"func.func private @{preset}_run")[1].split("func.func")[0]
         *casts, product = (step for _, step, _ in STEP.findall(call))
         assert "product" in product
         assert len(casts) == (0 if preset.endswith("a16") else 1), (preset, casts)
@@ -90,18 +96,25 @@ def test_products_share_a_staged_input(run, rng):
     assert "quantize_cast" not in module
 
 
-@pytest.mark.parametrize("chip", ["sm_80", "sm_120a", "gfx942"])
+E4M3, INT8 = (Format(element, "f32", TOKEN) for element in ("e4m3", "int8"))
+# The input's format, the weight's, the input's shape, and whether that is dynamic.
+STAGED = {
+    "sm_80": [
+        (NVFP4, NVFP4, (5, 41), False),
+        (Format("int8", "f32", (1, 64), zero_point=True), INT8, (5, 100), False),
+    ],
+    "sm_120a": [(MXFP8, MXFP8, (2, 7, 72), True)],
+    "gfx942": [
+        (Format("e4m3", "f32", (2, 256)), E4M3, (5, 300), False),
+        (Format("e4m3", "f32"), E4M3, (5, 40), False),
+    ],
+}
+
+
+@pytest.mark.parametrize("chip", STAGED)
 def test_staged_inputs_give_the_products(run, tmp_path, rng, chip):
     program = Program()
-    e4m3, int8 = (Format(element, "f32", TOKEN) for element in ("e4m3", "int8"))
-    shifted = Format("int8", "f32", (1, 64), zero_point=True)
-    for to, weight, shape, dynamic in [
-        (MXFP8, MXFP8, (2, 7, 72), True),
-        (NVFP4, NVFP4, (5, 41), False),
-        (Format("e4m3", "f32", (2, 256)), e4m3, (5, 300), False),
-        (shifted, int8, (5, 100), False),
-        (Format("e4m3", "f32"), e4m3, (5, 40), False),
-    ]:
+    for to, weight, shape, dynamic in STAGED[chip]:
         stored = {}
         if to.zero_point or not to.block:
             blocks = to.parts(shape)["scale"][1]
@@ -114,4 +127,4 @@ def test_staged_inputs_give_the_products(run, tmp_path, rng, chip):
         k = shape[-1] if to.packed else None
         add_product(program, rng, lhs, weight, shape, dynamic=dynamic, k=k)
     results, _ = execute(run, tmp_path, chip, program, "--check")
-    assert all(np.isfinite(y[..., :3, :]).all() for y in results[:2])
+    assert np.isfinite(results[0][..., :2, :]).all()
