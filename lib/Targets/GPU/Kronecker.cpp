@@ -47,7 +47,7 @@ private:
       for (auto [sum, fragment] : llvm::zip_equal(sums, data))
         sum = unit.multiply(e, term, fragment, sum);
   }
-  Exprs sumRows(Expr packed, int64_t first, int64_t tiles) const;
+  Exprs sumRows(Expr packed, int64_t first, int64_t tiles, Expr start) const;
   /// The run of `sums` that lies in the result's rows from `row` on.
   void appendRun(Exprs &numbers, Expr sums, int64_t row) const;
   Expr round(ArrayRef<Expr> numbers) const {
@@ -57,8 +57,8 @@ private:
   Expr isReal(Expr row, int64_t end) const {
     return end <= plan.left.size ? e.i32(1).zext(1) : row < plan.left.size;
   }
-  Exprs startSums(int64_t count) const {
-    return Exprs(count, e.zero(e.floatType(unit.result.countValues())));
+  Exprs startSums(int64_t count, Expr start) const {
+    return Exprs(count, start.splat(unit.result.countValues()));
   }
   Expr locateResult(Expr index) const {
     return plan.getResultTile(shared).getAddress(index * 2 / plan.bankBytes,
@@ -104,12 +104,11 @@ void Transformer::loadRow(Expr input) const {
 
 /// The sums of the strip with `tiles` fragments of X from row `first` on, the
 /// latter counting fastest.
-Exprs Transformer::sumRows(Expr packed, int64_t first, int64_t tiles) const {
+Exprs Transformer::sumRows(Expr packed, int64_t first, int64_t tiles,
+                           Expr start) const {
   SharedTile tile = plan.getInputTile(shared).dropRows(first);
   int64_t factors = kStrip / unit.rows;
-  Exprs sums = startSums(factors * tiles);
-  // LLVM would move the rounding of earlier passes past a loop, and so keep all
-  // their sums in f32.
+  Exprs sums = startSums(factors * tiles, start);
   for (int64_t step = 0; step * unit.k < plan.right.size; ++step) {
     Exprs data = vendor.readFragments(e, {tile, unit.data, 16, lane, e.i32(0),
                                           e.i32(step * unit.k * 2), tiles,
@@ -132,13 +131,15 @@ SmallVector<Exprs> Transformer::multiplyRight(Expr packed) const {
   SmallVector<Exprs> middle;
   int64_t adjacent = unit.result.countAdjacent();
   Expr laneRow = unit.result.ofLane(lane).second;
+  Expr start = e.f32(0);
   int64_t pass = plan.left.size > 3 * kPassRows ? kPassRows / 2 : kPassRows;
   for (int64_t first = 0; first < plan.left.size; first += pass) {
     // X must have arrived. Later, this keeps the factor out of the registers.
     group.barrier();
     int64_t rows = std::min(plan.left.size - first, pass);
     int64_t tiles = llvm::divideCeilSigned(rows, unit.columns);
-    Exprs sums = sumRows(packed, first, tiles);
+    Exprs sums = sumRows(packed, first, tiles, start);
+    Expr common = e.i32(-1);
     for (int64_t step = 0; step < rows; step += unit.k) {
       Exprs &fragments = middle.emplace_back();
       for (int64_t column = 0; column < kStrip; column += unit.columns) {
@@ -157,9 +158,15 @@ SmallVector<Exprs> Transformer::multiplyRight(Expr packed) const {
           }
         }
         numbers.resize(unit.data.countValues(), e.f32(0));
-        fragments.push_back(round(numbers));
+        Expr words = fragments.emplace_back(round(numbers));
+        for (int64_t word = 0; word < words.getLanes(); ++word)
+          common = common & words.lane(word);
       }
     }
+    // ptxas would round last, and spill the f32 sums meanwhile. So the next
+    // pass waits for this: zero, unless all of the lane's columns are NaN
+    // already.
+    start = select(eq(common, -1), common, e.i32(0)).asFloat();
   }
   return middle;
 }
@@ -172,7 +179,7 @@ void Transformer::multiplyLeft(Expr packed, ArrayRef<Exprs> middle) const {
   int64_t tiles = llvm::divideCeilSigned(plan.left.size, unit.rows);
 
   e.repeat(e.i32(tiles), [&](Expr tile) {
-    Exprs sums = startSums(fragments);
+    Exprs sums = startSums(fragments, e.f32(0));
     for (int64_t step = 0; step < std::ssize(middle); ++step)
       accumulate(plan.loadFactor(e, plan.left, packed, tile, e.i32(step), lane),
                  middle[step], sums);
@@ -234,16 +241,6 @@ void Transformer::quantizeRow(const CastOutput &output) const {
   });
 }
 
-/// One row is loaded while others are multiplied, so registers are rationed.
-static int64_t countResidents(const KroneckerPlan &plan) {
-  constexpr int64_t kSimds = 4, kRegistersPerLane = 512;
-  // X right, a pass's sums, and fragments and addresses.
-  int64_t registers =
-      plan.left.padded / 2 + kPassRows + 32 + 16 * plan.right.terms;
-  return std::max<int64_t>(
-      kRegistersPerLane / registers * kSimds / plan.countStrips(), 1);
-}
-
 Fit device::fitKronecker(Operation *op, const Chip &chip,
                          const Vendor &vendor) {
   llvm::Expected<KroneckerPlan> plan =
@@ -282,7 +279,7 @@ Staged device::generateKronecker(KernelBuilder &builder, Operation *op,
     };
     output.launch("rows", output.shape.getCount(),
                   plan.countStrips() * chip.waveSize, kWidth, transform,
-                  countResidents(plan));
+                  /*residents=*/1);
   };
   Quantized stored = {kronecker.getQuantized().format, {}, {}, {}, {}};
   return CastOutput::emitStep(

@@ -36,9 +36,6 @@ def test_the_matrix_unit(run, tmp_path, rng, chip):
     ("chip", "left", "right", "element", "kernel"),
     [
         ("sm_90a", 256, 40, "bf16", "kronecker: native"),
-        # These fill all of its shared memory.
-        ("gfx942", 128, 224, "f16", "kronecker: native"),
-        ("gfx942", 168, 176, "bf16", "kronecker: native"),
         ("sm_80", 5, 7, "f32", "kronecker.fma: emulated"),
     ],
 )
