@@ -277,9 +277,10 @@ Staged device::generateKronecker(KernelBuilder &builder, Operation *op,
       // X also covers what was allocated after its time.
       group.sharedBytes = std::max(group.sharedBytes, plan.getSharedBytes());
     };
+    // Told its registers, ptxas fills them all with early loads, and spills.
     output.launch("rows", output.shape.getCount(),
                   plan.countStrips() * chip.waveSize, kWidth, transform,
-                  /*residents=*/1);
+                  /*residents=*/-1);
   };
   Quantized stored = {kronecker.getQuantized().format, {}, {}, {}, {}};
   return CastOutput::emitStep(

@@ -69,13 +69,14 @@ static gpu::GPUFuncOp addFunction(gpu::GPUModuleOp module, const Chip &chip,
                       builder.getI32IntegerAttr(static_cast<int32_t>(threads)));
   if (chip.family == Family::NVIDIA) {
     // Left alone, ptxas spills to fit one more small workgroup on a processor.
+    // A caller that knows better passes a negative number.
     if (residents == 0 && threads < kThreads)
       residents = 2;
-    if (residents != 0)
+    if (residents > 0)
       function->setAttr(
           NVVM::NVVMDialect::getMinctasmAttrName(),
           builder.getI32IntegerAttr(static_cast<int32_t>(residents)));
-  } else if (residents != 0) {
+  } else if (residents > 0) {
     // Of a CDNA compute unit, or an RDNA workgroup processor.
     constexpr int64_t kSimds = 4;
     int64_t waves = residents * llvm::divideCeilSigned(threads, chip.waveSize);

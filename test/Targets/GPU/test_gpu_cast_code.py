@@ -26,7 +26,9 @@ def compile_casts(run):
     for to, sizes in CASES:
         shape = (3, int(np.prod(sizes)))
         x = program.argument(np.empty(shape), "bf16")
-        factors = [program.argument(np.empty((n, n)), "bf16") for n in sizes if sizes[1:]]
+        factors = [
+            program.argument(np.empty((n, n)), "bf16") for n in sizes if sizes[1:]
+        ]
         program.results.append(program.quantize(x, to, shape, factors)["values"])
     source = str(program).replace("<3x", "<?x")
     flags = ["--emit=asm", "-o", "-"]
@@ -49,17 +51,23 @@ def list_accesses(assembly, start, access):
 
 def test_nvidia(run, tmp_path, compile_casts):
     ptx = compile_casts("sm_90a")
-    for accesses in list_accesses(ptx, r"\.entry (\w+)", r"(ld|st)\.global\.(v\d\.b\d+)"):
+    for accesses in list_accesses(
+        ptx, r"\.entry (\w+)", r"(ld|st)\.global\.(v\d\.b\d+)"
+    ):
         assert accesses == {("ld", "v4.b32"), ("st", "v4.b32")}
     (tmp_path / "casts.ptx").write_text(ptx)
     flags = ["-v", "-arch=sm_90a", "-o", tmp_path / "casts.cubin"]
     report = run(PTXAS, *flags, tmp_path / "casts.ptx").stderr
-    assert set(re.findall(r"(\d+) bytes (?:stack frame|spill)", report)) == {"0"}, report
+    assert set(re.findall(r"(\d+) bytes (?:stack frame|spill)", report)) == {"0"}, (
+        report
+    )
 
 
 def test_amd(compile_casts):
     assembly = compile_casts("gfx942")
     for accesses in list_accesses(assembly, r"\n(quantir\w+):", r"global_(\w+x\d)"):
         assert accesses == {"load_dwordx4", "store_dwordx4"}
-    scratch = re.findall(r"(?:private_segment_fixed_size|spill_count): +(\d+)", assembly)
+    scratch = re.findall(
+        r"(?:private_segment_fixed_size|spill_count): +(\d+)", assembly
+    )
     assert set(scratch) == {"0"}

@@ -74,7 +74,10 @@ def test_conversions_that_divide_by_the_scale(run, tmp_path, rng):
         wanted = cast(element, np.clip(x / 2.0**exponents, -limit, limit))
         wanted = pack(wanted) if element == "e2m1" else wanted
         assert_array_equal(found.view(np.uint8), wanted, element)
-    source, flags = tmp_path / "casts.mlir", ["--target=gfx950", "--emit=asm", "-o", "-"]
+    source, flags = (
+        tmp_path / "casts.mlir",
+        ["--target=gfx950", "--emit=asm", "-o", "-"],
+    )
     assembly = run("quant-compile", source, *flags).stdout
     for name in ["fp4", "fp8", "bf8"]:
         assert f"v_cvt_scalef32_pk_{name}_bf16" in assembly

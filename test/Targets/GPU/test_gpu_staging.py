@@ -19,7 +19,9 @@ STEP = re.compile(r"(%\w+)(?::\d+)? = quantir\.kernel @(\w+) ins.* : (.*)\)\n")
 
 
 def generate(run, chip, source, *first, last=()):
-    passes = [f"--quant-{step}-kernels=target={chip}" for step in ("select", "generate")]
+    passes = [
+        f"--quant-{step}-kernels=target={chip}" for step in ("select", "generate")
+    ]
     flags = [*first, "--quant-decompose", *passes, "--cse", *last]
     return run("quant-opt", *flags, input=source).stdout
 
