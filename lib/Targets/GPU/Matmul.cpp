@@ -10,6 +10,7 @@
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "quantir/Codegen/Numerics.h"
 #include "quantir/Dialect/Tuning.h"
+#include "quantir/Targets/GPU/Vendor.h"
 
 using namespace mlir;
 using namespace quantir;
@@ -60,14 +61,23 @@ static Expr countSplits(const Method &method, const Tiling &tiling,
 }
 
 /// Applies the op's `quantir.schedule`.
-static void tune(SmallVector<Tiling> &tilings, ScaledMMOp op) {
+static void tune(SmallVector<Tiling> &tilings, const Method &method,
+                 ScaledMMOp op) {
   if (std::optional<int64_t> stages = kStagesSetting.get(op))
     for (Tiling &tiling : tilings)
       tiling.stages = std::min(tiling.stages, *stages);
   std::optional<int64_t> index = kTilingSetting.get(op);
   if (!index)
     return;
-  Tiling chosen = tilings[std::min<size_t>(*index, tilings.size() - 1)];
+  tilings.erase(tilings.begin(),
+                tilings.begin() + std::min(*index, std::ssize(tilings) - 1));
+  Tiling chosen = tilings.front();
+  // An instruction that reads scales from memory cannot start within their
+  // tile, so a larger M takes the next tilings as usual.
+  if (method.lhs.scaleUse == ScaleUse::Instruction &&
+      !method.instruction->emit &&
+      chosen.rows % method.vendor->scaleLayout.countRows() != 0)
+    return;
   tilings = {chosen};
   // The M that it was made for keeps its own, leaner function.
   if (chosen.maxRows != 0) {
@@ -193,7 +203,7 @@ Values device::generateMatmul(KernelBuilder &builder, ScaledMMOp op,
   Sizes sizes(host, op, outputs[0], getK(host, op, dynamicK));
   SmallVector<Tiling> tilings =
       method.instruction->loop->chooseTilings(method, builder.getChip());
-  tune(tilings, op);
+  tune(tilings, method, op);
   if (std::optional<int64_t> m = sizes.m.getConstant())
     tilings = {*llvm::find_if(tilings, [&](const Tiling &tiling) {
       return tiling.maxRows == 0 || *m <= tiling.maxRows;

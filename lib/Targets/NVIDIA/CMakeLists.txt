@@ -4,6 +4,12 @@ quantir_add_library(QuantIRNVIDIA
     MmaSync.cpp
     Narrowings.cpp
     NVIDIA.cpp
+    Tcgen05.cpp
+    Tcgen05Issue.cpp
+    Tcgen05Loop.cpp
+    Tcgen05Shares.cpp
+    Tcgen05Sums.cpp
+    TensorMemory.cpp
     TileStore.cpp
     TmaRing.cpp
     WarpLoop.cpp

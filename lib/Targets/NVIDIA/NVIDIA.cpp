@@ -74,6 +74,7 @@ static SmallVector<MatrixInstruction, 0> makeInstructions() {
   for (auto make : {
            nvidia::makeMmaSyncInstructions,
            nvidia::makeWgmmaInstructions,
+           nvidia::makeTcgen05Instructions,
        })
     instructions.append(make());
   return instructions;

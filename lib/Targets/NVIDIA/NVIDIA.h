@@ -30,6 +30,7 @@ extern const MainLoop kWgmmaLoop;
 
 llvm::SmallVector<MatrixInstruction, 0> makeMmaSyncInstructions();
 llvm::SmallVector<MatrixInstruction, 0> makeWgmmaInstructions();
+llvm::SmallVector<MatrixInstruction, 0> makeTcgen05Instructions();
 llvm::SmallVector<Widening, 0> makeWidenings();
 
 } // namespace quantir::device::nvidia

@@ -12,16 +12,15 @@ namespace quantir::device::nvidia {
 
 constexpr int64_t kRowBytes = TileStore::kSide * 2;
 
-TileStore::TileStore(Launcher &launcher, const Plan &plan)
-    : e(launcher.getEmitter()), plan(plan), possible(e.zero(e.getI1Type())) {
+ResultMap::ResultMap(Launcher &launcher, const Plan &plan, int64_t side) {
+  Emitter &e = launcher.getEmitter();
   const Product &product = plan.product;
-  if (plan.tiling.rows % kSide != 0 ||
-      infoOf(product.result.element).bits != 16)
+  isPossible = e.zero(e.getI1Type());
+  if (side == 0 || infoOf(product.result.element).bits != 16)
     return;
-  possible = eq(product.n % 8, 0);
   // Integer sums over a long K are split.
-  possible = possible & eq(plan.schedule.isSplit(), 0);
-  if (possible.getConstant() == 0)
+  isPossible = eq(product.n % 8, 0) & eq(plan.schedule.isSplit(), 0);
+  if (isPossible.getConstant() == 0)
     return;
   // Rounded up, so that a descriptor that goes unused is still a valid one.
   Expr stride = ceilDiv(product.n, 8) * 16;
@@ -29,12 +28,30 @@ TileStore::TileStore(Launcher &launcher, const Plan &plan)
                          .base = product.result.base,
                          .sizes = {product.n, product.m, product.batches},
                          .strides = {stride, stride * product.m},
-                         .box = {kSide, kSide, 1},
-                         .swizzleBytes = kRowBytes});
+                         .box = {side, side, 1},
+                         .swizzleBytes = side * 2});
 }
 
+Exprs packResults(Emitter &e, const Plan &plan, const Work &work,
+                  const Sums &sums) {
+  Exprs results = finishSums(e, plan, work, sums);
+  Exprs words;
+  for (size_t first = 0; first < results.size(); first += 2)
+    words.push_back(
+        roundResult(plan.product.result.element,
+                    makeVector(e, ArrayRef(results).slice(first, 2)))
+            .zext(16)
+            .asInt()
+            .lane(0));
+  return words;
+}
+
+TileStore::TileStore(Launcher &launcher, const Plan &plan)
+    : e(launcher.getEmitter()), plan(plan),
+      result(launcher, plan, plan.tiling.rows % kSide == 0 ? kSide : 0) {}
+
 void TileStore::allocate(Workgroup &group, int64_t warpgroups) {
-  if (!map)
+  if (!result.map)
     return;
   int64_t room =
       group.chip.sharedBytes - llvm::alignTo(group.sharedBytes, kSwizzlePeriod);
@@ -55,15 +72,7 @@ void TileStore::inIssuer(Expr warp, function_ref<void()> body) const {
 void TileStore::store(const Work &work, const Sums &sums, Expr warp,
                       Expr lane) {
   bool isSwapped = plan.tiling.isSwapped;
-  Exprs results = finishSums(e, plan, work, sums);
-  Exprs words;
-  for (size_t first = 0; first < results.size(); first += 2)
-    words.push_back(
-        roundResult(plan.product.result.element,
-                    makeVector(e, ArrayRef(results).slice(first, 2)))
-            .zext(16)
-            .asInt()
-            .lane(0));
+  Exprs words = packResults(e, plan, work, sums);
 
   Expr warpgroup = warp >> 2;
   auto meet = [&] { syncThreads(e, warpgroup + 1, kWarpgroup); };
@@ -94,7 +103,7 @@ void TileStore::store(const Work &work, const Sums &sums, Expr warp,
   };
   Position first = sums.positions.front();
   inIssuer(warp, [&] {
-    storeBox(e, buffer.base, map,
+    storeBox(e, buffer.base, result.map,
              {findCorner(work.column, sums.column + first.column),
               findCorner(work.row, sums.row + first.row), work.batch});
     commitStores(e);
@@ -102,7 +111,7 @@ void TileStore::store(const Work &work, const Sums &sums, Expr warp,
 }
 
 void TileStore::drain(Expr warp) const {
-  if (map)
+  if (result.map)
     inIssuer(warp, [&] { awaitStoreReads(e, 0); });
 }
 

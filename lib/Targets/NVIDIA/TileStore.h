@@ -12,6 +12,21 @@
 
 namespace quantir::device::nvidia {
 
+/// What TMA needs to store 16-bit results in squares of `side`, each from a
+/// `SharedTile`. It is made on the host, and a side of 0 stores nothing.
+struct ResultMap {
+  ResultMap(Launcher &launcher, const Plan &plan, int64_t side);
+
+  /// Whether it can store this product. Often a constant.
+  Expr isPossible;
+  /// Null if it never can.
+  Expr map;
+};
+
+/// The 16-bit results for `sums`, two to an i32.
+Exprs packResults(Emitter &e, const Plan &plan, const Work &work,
+                  const Sums &sums);
+
 /// Stores a warpgroup's 16-bit results in squares: stmatrix lays one out in a
 /// buffer, and TMA writes it in whole lines while the warpgroup goes on.
 class TileStore {
@@ -22,8 +37,7 @@ public:
   /// On the host.
   TileStore(Launcher &launcher, const Plan &plan);
 
-  /// Whether it can store this product. Often a constant.
-  Expr isPossible() const { return possible; }
+  Expr isPossible() const { return result.isPossible; }
   /// In the device function, after all other memory. Each of `warpgroups` gets
   /// as many buffers as fit, which must be at least one.
   void allocate(Workgroup &group, int64_t warpgroups);
@@ -40,8 +54,7 @@ private:
 
   Emitter &e;
   const Plan &plan;
-  Expr possible;
-  Expr map;
+  ResultMap result;
   Expr memory;
   int64_t buffers = 0;
   int64_t squares = 0;
