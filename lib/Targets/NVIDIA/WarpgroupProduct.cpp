@@ -21,8 +21,8 @@ constexpr int64_t kScaledWidth = 64;
 
 WarpgroupProduct::Operand WarpgroupProduct::getOperand(bool isWeight) const {
   const StageLayout &layout = ring.getLayout();
-  return isWeight ? Operand{plan.method.rhs, layout.rhs, work.column}
-                  : Operand{plan.method.lhs, layout.lhs, work.row};
+  return isWeight ? Operand{plan.method.rhs, layout.rhs, work.column, true}
+                  : Operand{plan.method.lhs, layout.lhs, work.row, false};
 }
 
 WarpgroupProduct::WarpgroupProduct(Emitter &e, const Plan &plan,
@@ -43,7 +43,7 @@ WarpgroupProduct::WarpgroupProduct(Emitter &e, const Plan &plan,
     span = std::min(span, method.run);
     while (countTotals() + n / 2 > kSumRegisters)
       n /= 2;
-    if (b.side.scaleUse == ScaleUse::Partial && !b.side.hasUniformScale(n))
+    if (b.side.scaleUse == ScaleUse::Partial && !b.hasUniformScale(n))
       n = std::min(n, kScaledWidth);
     sets =
         countTotals() + n > kSumRegisters || span == plan.tiling.stageK ? 1 : 2;
@@ -133,7 +133,7 @@ Exprs WarpgroupProduct::loadScales(const Group &group) const {
                   int64_t row, int64_t rows) -> Expr {
     if (operand.side.scaleUse != ScaleUse::Partial)
       return {};
-    if (operand.side.hasUniformScale(rows))
+    if (operand.hasUniformScale(rows))
       row -= row % rows;
     Expr &scale = known[row];
     if (!scale) {
@@ -266,9 +266,11 @@ SmallVector<Sums, 0> WarpgroupProduct::getSums(int64_t width) const {
   bool isSwapped = plan.tiling.isSwapped;
   FragmentLayout layout = getWgmmaSums(width);
   SmallVector<Sums, 0> parts;
-  const Expr *total = registers.begin();
-  for (int64_t block = 0; block < blocks; ++block)
-    for (int64_t first = 0; first < b.staged.rows; first += width) {
+  // Parts that share rows of `b` share addresses, which would spill if they had
+  // to outlive the others.
+  for (int64_t first = 0; first < b.staged.rows; first += width)
+    for (int64_t block = 0; block < blocks; ++block) {
+      const Expr *total = &registers[(block * b.staged.rows + first) / 2];
       Sums &sums = parts.emplace_back();
       sums.row = isSwapped ? b.row : a.row;
       sums.column = isSwapped ? a.row : b.row;

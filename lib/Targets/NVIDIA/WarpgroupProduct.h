@@ -33,8 +33,14 @@ private:
     const StageLayout::Operand &staged;
     /// Where the tile starts in the whole operand.
     Expr first;
+    bool isWeight;
     /// The row of the tile that the thread's first sum belongs to.
     Expr row = {};
+
+    /// An input's blocks start anew with each of its matrices, at any row.
+    bool hasUniformScale(int64_t rows) const {
+      return isWeight && side.hasUniformScale(rows);
+    }
   };
   /// Wgmmas that are committed together: a block of `a` by `n` rows of `b` from
   /// `column` on, over `depth` of the stage's K from `k` on.

@@ -13,6 +13,8 @@ using namespace mlir;
 namespace quantir::device::nvidia {
 
 constexpr int64_t kMaxStages = 12;
+/// The rows of `b` that plain stores finish at a time.
+constexpr int64_t kStoreWidth = 32;
 
 /// The warpgroups that multiply.
 static int64_t countConsumers(const Tiling &tiling) {
@@ -42,15 +44,14 @@ static Tiling chooseSmall(const Method &method, const Chip &chip,
 static Tiling chooseLarge(const Method &method, const Chip &chip,
                           int64_t maxColumns) {
   constexpr int64_t kConsumers = 2;
-  auto hasScalePerRow = [](const Side &side) {
-    return side.scaleUse == ScaleUse::Partial && !side.hasUniformScale(128);
-  };
+  bool scalesRows = method.lhs.scaleUse == ScaleUse::Partial;
+  bool scalesColumns = method.rhs.scaleUse == ScaleUse::Partial &&
+                       !method.rhs.hasUniformScale(128);
   // Only `a` can be in registers, and a thread has sums for just two of its
   // rows.
-  bool isSwapped = method.rhs.widening || hasScalePerRow(method.rhs);
+  bool isSwapped = method.rhs.widening || scalesColumns;
   // Short runs need a second set of partial sums.
-  bool isLean =
-      !hasShortRuns(method) && !(isSwapped && hasScalePerRow(method.lhs));
+  bool isLean = !hasShortRuns(method) && !(isSwapped && scalesRows);
   return fitRing(method, chip,
                  {.rows = 128,
                   .columns = isLean ? maxColumns : 128,
@@ -108,7 +109,7 @@ static void launch(Launcher &launcher, StringRef name, const Plan &given) {
               store.store(work, sums, warp, lane);
           },
           [&] {
-            for (const Sums &sums : product.getSums(TileStore::kSide))
+            for (const Sums &sums : product.getSums(kStoreWidth))
               emitEpilogue(e, plan, work, sums);
           });
       return cursor;

@@ -31,3 +31,19 @@ def test_hopper_tiles(run, recipe, shape, schedule):
         "quant-run", "-", *flags, "--simulate", "--check", input=layers([shape])
     )
     assert "kernel nvidia.wgmma." in report.stdout
+
+
+def test_a_tile_spans_matrices_with_scales_of_their_own(run):
+    source = """
+      func.func @product(%x: tensor<2x5x64xi8>, %s: tensor<2x1x2xf32>,
+          %w: tensor<8x64xi8>, %t: tensor<f32>) -> tensor<2x5x8xf32> {
+        %y = quant.scaled_mm %x as <int8, scale = f32, block = [all, 32]>,
+            %w as <int8, scale = f32>
+            lhs_scale(%s : tensor<2x1x2xf32>) rhs_scale(%t : tensor<f32>)
+            : tensor<2x5x64xi8>, tensor<8x64xi8> -> tensor<2x5x8xf32>
+        return %y : tensor<2x5x8xf32>
+      }"""
+    report = run(
+        "quant-run", "-", "--target=sm_90a", "--simulate", "--check", input=source
+    )
+    assert "kernel nvidia.wgmma.int8: ok" in report.stdout
