@@ -11,6 +11,9 @@ INT4 = Format("int4", "f32", TOKEN)
 # The sizes of the factors, for each chip whose instruction differs.
 SIZES = {
     "sm_80": [(64, 64, "bf16", MXFP4), (86, 36, "f16", INT4), (5, 7, "f16", MXFP4)],
+    "gfx942": [(34, 38, "f16", MXFP4)],
+    "gfx950": [(86, 40, "bf16", MXFP4), (3, 33, "f16", INT4)],
+    "gfx1201": [(40, 36, "bf16", INT4)],
 }
 
 
@@ -36,6 +39,7 @@ def test_the_matrix_unit(run, tmp_path, rng, chip):
     ("chip", "left", "right", "element", "kernel"),
     [
         ("sm_90a", 256, 40, "bf16", "kronecker: native"),
+        ("gfx942", 168, 176, "bf16", "kronecker: native"),  # It fills shared memory.
         ("sm_80", 5, 7, "f32", "kronecker.fma: emulated"),
     ],
 )

@@ -69,7 +69,7 @@ def test_the_128x4_layout_equals_torchao(run, tmp_path, rng, to, shape):
         assert list(np.flatnonzero(found_scales)) == [0, 1, 2, 3, 512]
 
 
-@pytest.mark.parametrize("chip", ["sm_80", "sm_90a", "sm_100a"])
+@pytest.mark.parametrize("chip", ["sm_80", "sm_90a", "sm_100a", "gfx942", "gfx950"])
 def test_nothing_runs_between_quantize_and_product(run, chip):
     source = "".join(
         layers([(5, 8, 72)], name=preset).replace(
