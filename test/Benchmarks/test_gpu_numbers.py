@@ -82,7 +82,8 @@ def test_functions_follow_the_presets(run):
 @pytest.mark.parametrize(
     "recipe", ["fp8_block", "nvfp4", "w8a8", "w4a16", "w4a8_dynamic"]
 )
-def test_product_checks(recipe):
+def test_product_checks(monkeypatch, recipe):
+    monkeypatch.setattr(check, "CHUNK", 2 * 130)
     problem = Problem(recipe, 130, 300)
     for is_exact in (False, True):
         case = draw_case(problem, 5, is_exact, "cpu")
@@ -97,7 +98,9 @@ def test_product_checks(recipe):
         judge(y)
         unwritten = y.clone()
         unwritten[4, 129] = math.nan
-        for wrong in (a[:, 16:] @ b[:, 16:].T, y.roll(1, 0), unwritten):
+        with pytest.raises(check.WrongResult, match=r"y is nan at \[4, 129\]"):
+            judge(unwritten)
+        for wrong in (a[:, 16:] @ b[:, 16:].T, y.roll(1, 0)):
             with pytest.raises(check.WrongResult):
                 judge(wrong)
 
