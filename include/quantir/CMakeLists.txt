@@ -1,4 +1,5 @@
 add_subdirectory(Dialect)
+add_subdirectory(Targets/Ascend)
 
 set(LLVM_TARGET_DEFINITIONS Passes.td)
 mlir_tablegen(Passes.h.inc -gen-pass-decls -name QuantIR)

@@ -11,6 +11,7 @@
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FileUtilities.h"
 #include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/Process.h"
 #include "llvm/Support/Program.h"
 #include "llvm/Support/TargetSelect.h"
 #include "llvm/Target/TargetMachine.h"
@@ -125,4 +126,58 @@ Error quantir::runProgram(StringRef program, ArrayRef<StringRef> arguments,
   if (status == 0)
     return Error::success();
   return createStringError(program + " failed: " + message);
+}
+
+Expected<std::string> quantir::runFilter(StringRef program,
+                                         ArrayRef<StringRef> flags,
+                                         StringRef input, StringRef inputSuffix,
+                                         std::string *printed) {
+  SmallString<128> inputPath;
+  SmallString<128> outputPath;
+  if (auto code =
+          sys::fs::createTemporaryFile("quantir", inputSuffix, inputPath))
+    return createFileError(inputPath, code);
+  FileRemover removeInput(inputPath);
+  if (auto code = sys::fs::createTemporaryFile("quantir", "o", outputPath))
+    return createFileError(outputPath, code);
+  FileRemover removeOutput(outputPath);
+
+  if (Error error = writeToOutput(inputPath, [&](raw_ostream &stream) {
+        stream << input;
+        return Error::success();
+      }))
+    return error;
+  SmallVector<StringRef> arguments(flags);
+  arguments.append({inputPath, "-o", outputPath});
+  if (Error error = runProgram(program, arguments, printed))
+    return error;
+  auto output = MemoryBuffer::getFile(outputPath);
+  if (!output)
+    return createFileError(outputPath, output.getError());
+  return (*output)->getBuffer().str();
+}
+
+std::string quantir::getPythonEnvironment() {
+  auto read = [](StringRef name) {
+    return sys::Process::GetEnv(name).value_or("");
+  };
+  if (std::string folder = read("QUANTIR_CACHE"); !folder.empty())
+    return folder + "/venv";
+  if (std::string folder = read("XDG_CACHE_HOME"); !folder.empty())
+    return folder + "/quantir/venv";
+  return read("HOME") + "/.cache/quantir/venv";
+}
+
+std::optional<std::string> quantir::findInWheels(const Twine &path) {
+  // The folder in between is named after Python's version.
+  std::error_code error;
+  for (sys::fs::directory_iterator
+           python(getPythonEnvironment() + "/lib", error),
+       end;
+       !error && python != end; python.increment(error)) {
+    std::string found = (python->path() + "/site-packages/" + path).str();
+    if (sys::fs::can_execute(found))
+      return found;
+  }
+  return std::nullopt;
 }

@@ -6,6 +6,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -17,7 +18,7 @@ using namespace quantir;
 Type Expr::getElementType() const { return getElementTypeOrSelf(getType()); }
 
 int64_t Expr::getLanes() const {
-  auto type = dyn_cast<VectorType>(getType());
+  auto type = dyn_cast<ShapedType>(getType());
   return type ? type.getNumElements() : 0;
 }
 
@@ -37,8 +38,8 @@ static Expr emit(ImplicitLocOpBuilder &builder, Args... args) {
 
 static Expr constant(ImplicitLocOpBuilder &builder, Type type,
                      TypedAttr element) {
-  if (auto vector = dyn_cast<VectorType>(type))
-    element = DenseElementsAttr::get(vector, Attribute(element));
+  if (auto shaped = dyn_cast<ShapedType>(type))
+    element = DenseElementsAttr::get(shaped, Attribute(element));
   return {builder, arith::ConstantOp::create(builder, element)};
 }
 
@@ -60,11 +61,25 @@ Expr Expr::like(double number) const {
                   builder->getFloatAttr(getElementType(), number));
 }
 
+/// The type of `x`, with other elements.
+static Type retype(Expr x, Type element) {
+  auto shaped = dyn_cast<ShapedType>(x.getType());
+  return shaped ? shaped.clone(element) : element;
+}
+
+/// `x`, in the shape of `model` if it is a scalar.
+static Expr spread(Expr x, Expr model) {
+  if (x.getLanes() != 0 || !isa<TensorType>(model.getType()))
+    return x.splat(std::max(x.getLanes(), model.getLanes()));
+  return emit<tensor::SplatOp>(x.getBuilder(), retype(model, x.getType()),
+                               Value(x));
+}
+
 template <typename Extend>
 static Expr resize(Expr x, unsigned bits) {
   ImplicitLocOpBuilder &builder = x.getBuilder();
   unsigned present = x.getElementType().getIntOrFloatBitWidth();
-  Type type = Emitter::vectorOf(x.getLanes(), builder.getIntegerType(bits));
+  Type type = retype(x, builder.getIntegerType(bits));
   if (bits == present)
     return x;
   return bits < present ? emit<arith::TruncIOp>(builder, type, Value(x))
@@ -79,7 +94,7 @@ Expr Expr::sext(unsigned bits) const {
 }
 
 Expr Expr::toFloat() const {
-  Type type = Emitter::vectorOf(getLanes(), builder->getF32Type());
+  Type type = retype(*this, builder->getF32Type());
   if (getType() == type)
     return *this;
   return isFloat(*this) ? emit<arith::ExtFOp>(*builder, type, value)
@@ -87,8 +102,8 @@ Expr Expr::toFloat() const {
 }
 
 Expr Expr::toInt() const {
-  return emit<arith::FPToSIOp>(
-      *builder, Emitter::vectorOf(getLanes(), builder->getI32Type()), value);
+  return emit<arith::FPToSIOp>(*builder, retype(*this, builder->getI32Type()),
+                               value);
 }
 
 Expr Expr::bitcast(Type elementType) const {
@@ -97,8 +112,7 @@ Expr Expr::bitcast(Type elementType) const {
   if (getElementType() == elementType)
     return *this;
   if (from == to)
-    return emit<arith::BitcastOp>(
-        *builder, Emitter::vectorOf(getLanes(), elementType), value);
+    return emit<arith::BitcastOp>(*builder, retype(*this, elementType), value);
   int64_t lanes = std::max<int64_t>(getLanes(), 1) * from / to;
   return emit<LLVM::BitcastOp>(*builder, Emitter::vectorOf(lanes, elementType),
                                value);
@@ -135,8 +149,7 @@ Expr Expr::slice(int64_t first, int64_t count, int64_t stride) const {
 template <typename IntOp, typename FloatOp = IntOp>
 static Expr binary(Expr lhs, Expr rhs) {
   assert(lhs.getElementType() == rhs.getElementType() && "mixed types");
-  int64_t lanes = std::max(lhs.getLanes(), rhs.getLanes());
-  Value a = lhs.splat(lanes), b = rhs.splat(lanes);
+  Value a = spread(lhs, rhs), b = spread(rhs, lhs);
   return isFloat(lhs) ? emit<FloatOp>(lhs.getBuilder(), a, b)
                       : emit<IntOp>(lhs.getBuilder(), a, b);
 }
@@ -144,8 +157,7 @@ static Expr binary(Expr lhs, Expr rhs) {
 static Expr compare(arith::CmpIPredicate ofInts, arith::CmpFPredicate ofFloats,
                     Expr lhs, Expr rhs) {
   assert(lhs.getElementType() == rhs.getElementType() && "mixed types");
-  int64_t lanes = std::max(lhs.getLanes(), rhs.getLanes());
-  Value a = lhs.splat(lanes), b = rhs.splat(lanes);
+  Value a = spread(lhs, rhs), b = spread(rhs, lhs);
   return isFloat(lhs) ? emit<arith::CmpFOp>(lhs.getBuilder(), ofFloats, a, b)
                       : emit<arith::CmpIOp>(lhs.getBuilder(), ofInts, a, b);
 }
@@ -207,10 +219,12 @@ Expr ceilDiv(Expr lhs, Expr rhs) {
 }
 
 Expr select(Expr condition, Expr whenTrue, Expr whenFalse) {
-  int64_t lanes = std::max(
-      {condition.getLanes(), whenTrue.getLanes(), whenFalse.getLanes()});
+  Expr model = condition;
+  for (Expr side : {whenTrue, whenFalse})
+    if (side.getLanes() != 0)
+      model = side;
   // Sequenced, so that the IR does not depend on the order of evaluation.
-  Value a = whenTrue.splat(lanes), b = whenFalse.splat(lanes);
+  Value a = spread(whenTrue, model), b = spread(whenFalse, model);
   return emit<arith::SelectOp>(condition.getBuilder(), Value(condition), a, b);
 }
 

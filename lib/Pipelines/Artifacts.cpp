@@ -9,6 +9,7 @@
 #include "quantir/Codegen/Backend.h"
 #include "quantir/Pipelines/Files.h"
 #include "quantir/Runtime/Driver.h"
+#include "quantir/Targets/Ascend/Module.h"
 #include "quantir/Targets/DeviceCode.h"
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/StringExtras.h"
@@ -37,7 +38,7 @@ static StringRef withoutVersion(StringRef path) {
 Artifact quantir::inferArtifact(StringRef path) {
   return StringSwitch<Artifact>(sys::path::extension(withoutVersion(path)))
       .Case(".ll", Artifact::LLVM)
-      .Cases({".s", ".asm", ".ptx", ".amdgcn"}, Artifact::Assembly)
+      .Cases({".s", ".asm", ".ptx", ".amdgcn", ".npuir"}, Artifact::Assembly)
       .Case(".so", Artifact::Library)
       .Default(Artifact::Binary);
 }
@@ -148,7 +149,22 @@ static Expected<std::string> emitLibrary(Program &program) {
   return object ? linkLibrary(*object, chip.isGPU()) : object.takeError();
 }
 
+static Expected<std::string> emitForAscend(Program &program, Artifact kind) {
+  const Chip &chip = *program.chip;
+  if (kind == Artifact::Assembly)
+    return program.deviceText;
+  if (kind == Artifact::Binary)
+    return ascend::emitBinary(program.deviceText, chip);
+  return createStringError(
+      Twine(kind == Artifact::LLVM ? "LLVM has no back end for "
+                                   : "a library cannot launch kernels on ") +
+      chip.name +
+      "; use --emit=asm for AscendNPU-IR, or --emit=binary with CANN");
+}
+
 Expected<std::string> quantir::emitArtifact(Program &program, Artifact kind) {
+  if (program.chip->family == Family::Ascend)
+    return emitForAscend(program, kind);
   if (kind == Artifact::Library)
     return emitLibrary(program);
   Module &module = program.device ? *program.device : *program.host;

@@ -67,13 +67,16 @@ static void carryInPlace(scf::ForOp loop) {
 
 /// Upstream's own error would not name the op.
 static LogicalResult checkBufferizable(ModuleOp module) {
-  WalkResult result = module.walk([](Operation *op) -> WalkResult {
-    if (isa<bufferization::BufferizableOpInterface>(op) ||
-        !bufferization::hasTensorSemantics(op))
-      return WalkResult::advance();
-    return emitError(op->getLoc()) << "cannot compile '" << op->getName()
-                                   << "'; lower it to linalg ops first";
-  });
+  WalkResult result =
+      module.walk<WalkOrder::PreOrder>([](Operation *op) -> WalkResult {
+        if (isa<gpu::GPUModuleOp>(op))
+          return WalkResult::skip();
+        if (isa<bufferization::BufferizableOpInterface>(op) ||
+            !bufferization::hasTensorSemantics(op))
+          return WalkResult::advance();
+        return emitError(op->getLoc()) << "cannot compile '" << op->getName()
+                                       << "'; lower it to linalg ops first";
+      });
   return failure(result.wasInterrupted());
 }
 
@@ -209,7 +212,7 @@ FailureOr<SmallVector<Halves>> quantir::bufferize(ModuleOp module,
     if (failed(cleanUp(halves)) || failed(hoistOutOfRegions(halves.prepare)) ||
         failed(hoistOutOfRegions(halves.run)))
       return failure();
-    if (chip.isGPU())
+    if (isDevice(chip))
       uploadConstants(halves);
     ownResults(halves.prepare, /*mayShare=*/true);
     ownResults(halves.run, /*mayShare=*/false);

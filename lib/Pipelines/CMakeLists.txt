@@ -34,6 +34,7 @@ quantir_add_library(QuantIRPipelines
     Tosa.cpp
   LINK
     QuantIRAMD
+    QuantIRAscend
     QuantIRCodegen
     QuantIRCPU
     QuantIRDialect

@@ -11,6 +11,7 @@
 #include "mlir/Transforms/Passes.h"
 #include "quantir/Dialect/Ops.h"
 #include "quantir/Passes.h"
+#include "quantir/Targets/Ascend/Module.h"
 #include "quantir/Targets/DeviceCode.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -92,9 +93,6 @@ static llvm::Error checkTarget(const LowerOptions &options) {
   llvm::Expected<const Chip &> chip = lookupChip(options.target);
   if (!chip)
     return chip.takeError();
-  if (chip->family == Family::Ascend)
-    return llvm::createStringError(
-        chip->name + " has no back end yet, so nothing compiles for it");
   return options.dependentLaunch ? checkDependentLaunch(*chip)
                                  : llvm::Error::success();
 }
@@ -107,7 +105,7 @@ LogicalResult quantir::lowerToPrimitives(ModuleOp module,
   if (failed(lowerTosa(module)))
     return failure();
   // Left to linalg, a GPU's product would take a thread for each result.
-  bool halves = llvm::cantFail(lookupChip(options.lower.target)).isGPU();
+  bool halves = isDevice(llvm::cantFail(lookupChip(options.lower.target)));
   if (failed(runPasses(module, [&](OpPassManager &passes) {
         passes.addPass(
             createApplyRecipePass({options.recipe, options.ignore, halves}));
@@ -139,10 +137,13 @@ static LogicalResult splitOffDeviceCode(ModuleOp module, Program &program) {
     auto builder = OpBuilder::atBlockEnd(module.getBody());
     kernels = {gpu::GPUModuleOp::create(builder, module.getLoc(), "kernels")};
   }
-  program.device =
-      translateDeviceCode(kernels.front(), *program.chip, *program.context);
+  if (program.chip->family == Family::Ascend)
+    program.deviceText = ascend::printModule(kernels.front());
+  else
+    program.device =
+        translateDeviceCode(kernels.front(), *program.chip, *program.context);
   kernels.front().erase();
-  return success(program.device != nullptr);
+  return success(program.device || !program.deviceText.empty());
 }
 
 /// Leaves each entry function calling its halves, which hold upstream ops.
@@ -153,7 +154,7 @@ static LogicalResult generateAndHoist(ModuleOp module, const Chip &chip) {
   if (!chip.usesKernels() && failed(runPasses(module, generate)))
     return failure();
   // Ahead of hoisting, so that a weight is transposed only once.
-  if (!chip.isGPU())
+  if (!isDevice(chip))
     llvm::for_each(getEntryFunctions(module), alignProductOperands);
   if (chip.usesKernels())
     return runPasses(module, generate);
@@ -167,10 +168,11 @@ static LogicalResult generateAndHoist(ModuleOp module, const Chip &chip) {
 static const Chip &getHostChipFor(const Chip &chip) {
   if (chip.family == Family::CPU)
     return chip;
-  // A GPU's host code only launches, so it need not be tied to this processor.
+  // A device's host code only launches, so it need not be tied to this
+  // processor.
   const Chip *host = &getHostChip();
   for (const Chip &plainer : allChips())
-    if (chip.isGPU() && plainer.runsOnHost())
+    if (isDevice(chip) && plainer.runsOnHost())
       host = &plainer;
   return *host;
 }
@@ -192,7 +194,7 @@ FailureOr<Program> quantir::compilePrimitives(ModuleOp module, const Chip &chip,
   for (const Halves &halves : *entries)
     program.entries.push_back(halves.entry);
   if (failed(emitEntryPoints(module, *entries, chip)) ||
-      (chip.isGPU() && failed(splitOffDeviceCode(module, program))) ||
+      (isDevice(chip) && failed(splitOffDeviceCode(module, program))) ||
       failed(translateHostCode(module, program)))
     return failure();
   return program;

@@ -31,7 +31,8 @@ class EntryEmitter {
 public:
   EntryEmitter(ModuleOp module, const Halves &halves, const Chip &chip)
       : module(module), halves(halves), entry(halves.entry),
-        isGPU(chip.isGPU()), e(this->halves.run.getLoc(), module.getContext()),
+        isGPU(isDevice(chip)),
+        e(this->halves.run.getLoc(), module.getContext()),
         pointer(LLVM::LLVMPointerType::get(module.getContext())) {
     frame.alignment = isGPU ? kDeviceAlignment : kHostAlignment;
   }

@@ -24,6 +24,7 @@ void quantir::registerEverything(mlir::DialectRegistry &registry) {
   registerCPUKernels(registry);
   registerNVIDIAKernels(registry);
   registerAMDKernels(registry);
+  registerAscendKernels(registry);
 }
 
 void quantir::registerPassesAndPipelines() {

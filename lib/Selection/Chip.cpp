@@ -47,8 +47,8 @@ static constexpr Chip kChips[] = {
      160 * kKiB, 256},
     {"gfx1201", Family::AMD, "rx9070 rx9070xt r9700", kAMDGCN, "gfx1201", "",
      32, 64 * kKiB, 64},
-    {"ascend910b", Family::Ascend},
-    {"ascend950", Family::Ascend},
+    {"ascend910b", Family::Ascend, "910b"},
+    {"ascend950", Family::Ascend, "950pr"},
 };
 
 ArrayRef<Chip> quantir::allChips() { return kChips; }

@@ -33,6 +33,18 @@ llvm::Error runProgram(llvm::StringRef program,
                        llvm::ArrayRef<llvm::StringRef> arguments,
                        std::string *printed = nullptr);
 
+/// Runs `program flags INPUT -o OUTPUT` on temporary files.
+llvm::Expected<std::string> runFilter(llvm::StringRef program,
+                                      llvm::ArrayRef<llvm::StringRef> flags,
+                                      llvm::StringRef input,
+                                      llvm::StringRef inputSuffix,
+                                      std::string *printed = nullptr);
+
+/// The folder into which the scripts install wheels.
+std::string getPythonEnvironment();
+/// Finds a program there by its `path` below site-packages.
+std::optional<std::string> findInWheels(const llvm::Twine &path);
+
 } // namespace quantir
 
 #endif // QUANTIR_CODEGEN_BACKEND_H

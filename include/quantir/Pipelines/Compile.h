@@ -66,6 +66,11 @@ enum class Status : uint8_t {
   DeviceError,
 };
 
+/// Whether a host launches the chip's code, which has a memory of its own.
+inline bool isDevice(const Chip &chip) {
+  return chip.isGPU() || chip.family == Family::Ascend;
+}
+
 struct Program {
   const Chip *chip = nullptr;
   /// The chip that runs `host`.

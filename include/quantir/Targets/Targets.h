@@ -15,6 +15,7 @@ namespace quantir {
 void registerCPUKernels(mlir::DialectRegistry &registry);
 void registerNVIDIAKernels(mlir::DialectRegistry &registry);
 void registerAMDKernels(mlir::DialectRegistry &registry);
+void registerAscendKernels(mlir::DialectRegistry &registry);
 
 } // namespace quantir
 

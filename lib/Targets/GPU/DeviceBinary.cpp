@@ -10,9 +10,6 @@
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/IR/DiagnosticInfo.h"
 #include "llvm/Support/FileSystem.h"
-#include "llvm/Support/FileUtilities.h"
-#include "llvm/Support/MemoryBuffer.h"
-#include "llvm/Support/Path.h"
 #include "llvm/Support/Process.h"
 #include "llvm/Support/Program.h"
 #include "llvm/Support/xxhash.h"
@@ -24,14 +21,6 @@ static std::string getVariable(StringRef name) {
   return sys::Process::GetEnv(name).value_or("");
 }
 
-static std::string getCacheFolder() {
-  if (std::string folder = getVariable("QUANTIR_CACHE"); !folder.empty())
-    return folder;
-  if (std::string folder = getVariable("XDG_CACHE_HOME"); !folder.empty())
-    return folder + "/quantir";
-  return getVariable("HOME") + "/.cache/quantir";
-}
-
 static Expected<std::string> findPtxas() {
   if (std::string home = getVariable("CUDA_HOME");
       !home.empty() && sys::fs::can_execute(home + "/bin/ptxas"))
@@ -39,17 +28,10 @@ static Expected<std::string> findPtxas() {
   if (ErrorOr<std::string> found = sys::findProgramByName("ptxas"))
     return *found;
 
-  // The wheel's folder is named after Python's version, and then CUDA's.
-  std::string venv = getCacheFolder() + "/venv";
-  std::error_code error;
-  for (sys::fs::directory_iterator python(venv + "/lib", error), end;
-       !error && python != end; python.increment(error))
-    for (const char *cuda : {"cu13", "cuda_nvcc"}) {
-      std::string path =
-          python->path() + "/site-packages/nvidia/" + cuda + "/bin/ptxas";
-      if (sys::fs::can_execute(path))
-        return path;
-    }
+  for (const char *cuda : {"cu13", "cuda_nvcc"})
+    if (auto found = findInWheels("nvidia/" + Twine(cuda) + "/bin/ptxas"))
+      return *found;
+  std::string venv = getPythonEnvironment();
   return createStringError("cannot find ptxas in CUDA_HOME, on PATH or in " +
                            venv + "; install a CUDA Toolkit, or run `" + venv +
                            "/bin/pip install nvidia-cuda-nvcc`");
@@ -62,32 +44,16 @@ static Error writeFile(const Twine &path, StringRef contents) {
   });
 }
 
-/// Runs `program flags INPUT -o OUTPUT` on temporary files.
-static Expected<std::string> runFilter(LLVMContext &context, StringRef program,
-                                       SmallVector<StringRef> flags,
-                                       StringRef input, StringRef inputSuffix) {
-  SmallString<128> inputPath;
-  SmallString<128> outputPath;
-  if (auto code =
-          sys::fs::createTemporaryFile("quantir", inputSuffix, inputPath))
-    return createFileError(inputPath, code);
-  FileRemover removeInput(inputPath);
-  if (auto code = sys::fs::createTemporaryFile("quantir", "bin", outputPath))
-    return createFileError(outputPath, code);
-  FileRemover removeOutput(outputPath);
-
-  if (Error error = writeFile(inputPath, input))
-    return error;
-  flags.append({inputPath, "-o", outputPath});
+/// `runFilter`, with what the program prints as a warning.
+static Expected<std::string> runTool(LLVMContext &context, StringRef program,
+                                     ArrayRef<StringRef> flags, StringRef input,
+                                     StringRef inputSuffix) {
   std::string printed;
-  if (Error error = runProgram(program, flags, &printed))
-    return error;
-  if (!printed.empty())
+  Expected<std::string> output =
+      runFilter(program, flags, input, inputSuffix, &printed);
+  if (output && !printed.empty())
     context.diagnose(DiagnosticInfoGeneric(printed, DS_Warning));
-  auto output = MemoryBuffer::getFile(outputPath);
-  if (!output)
-    return createFileError(outputPath, output.getError());
-  return (*output)->getBuffer().str();
+  return output;
 }
 
 Expected<std::string> quantir::emitDeviceAssembly(Module &module,
@@ -106,10 +72,9 @@ static Expected<std::string> assemble(Module &module, const Chip &chip) {
   if (!code)
     return code.takeError();
   if (isPTX)
-    return runFilter(module.getContext(), *tool,
-                     {"-arch", chip.processor, "--warn-on-spills"}, *code,
-                     "ptx");
-  return runFilter(module.getContext(), *tool, {"-shared"}, *code, "o");
+    return runTool(module.getContext(), *tool,
+                   {"-arch", chip.processor, "--warn-on-spills"}, *code, "ptx");
+  return runTool(module.getContext(), *tool, {"-shared"}, *code, "o");
 }
 
 Expected<std::string> quantir::emitDeviceBinary(Module &module,
