@@ -5,6 +5,7 @@ quantir_add_library(QuantIRAscend
     Builder.cpp
     Dialects.cpp
     Kernels.cpp
+    Marks.cpp
     Matmul.cpp
     Method.cpp
     Module.cpp
