@@ -12,6 +12,7 @@
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 #include "quantir/Codegen/Emitter.h"
+#include "quantir/Targets/Leftovers.h"
 
 #include <limits>
 #include <numbers>
@@ -68,9 +69,11 @@ static WalkResult verifySupported(Operation *op) {
   return WalkResult::advance();
 }
 
-LogicalResult device::expandMath(Operation *root) {
-  RewritePatternSet patterns(root->getContext());
-  auto isInexact = [](StringRef name) { return name != "math.rsqrt"; };
+void device::populateMathExpansions(RewritePatternSet &patterns,
+                                    ArrayRef<StringRef> native) {
+  auto isInexact = [&](StringRef name) {
+    return !llvm::is_contained(native, name);
+  };
   populateMathAlgebraicSimplificationPatterns(patterns);
   populateMathF32ExpansionPatterns(patterns, isInexact);
   populateMathPolynomialApproximationPatterns(patterns, isInexact);
@@ -79,6 +82,11 @@ LogicalResult device::expandMath(Operation *root) {
                                    "atanh", "exp2", "fpowi", "clampf"});
   patterns.add(expandLog10, /*benefit=*/0);
   patterns.add(expandPower, /*benefit=*/0);
+}
+
+LogicalResult device::expandMath(Operation *root) {
+  RewritePatternSet patterns(root->getContext());
+  populateMathExpansions(patterns, {"math.rsqrt"});
   // Whatever did not converge is reported below.
   (void)applyPatternsGreedily(root, std::move(patterns));
   return failure(root->walk(verifySupported).wasInterrupted());

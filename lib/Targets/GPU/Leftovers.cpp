@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "quantir/Targets/GPU/Launch.h"
+#include "quantir/Targets/Leftovers.h"
 
 #include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/Utils/Utils.h"
@@ -20,6 +20,7 @@
 #include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/RegionUtils.h"
 #include "quantir/Targets/DeviceCode.h"
+#include "quantir/Targets/GPU/Launch.h"
 
 using namespace mlir;
 using namespace quantir;
@@ -42,19 +43,18 @@ static LogicalResult verifyConvertible(linalg::LinalgOp op) {
     if (!canPassToDevice(value))
       return op.emitOpError()
              << "uses a value of type " << value.getType()
-             << ", but a GPU kernel takes only strided memrefs and scalars";
+             << ", but a kernel takes only strided memrefs and scalars";
 
   WalkResult result = op->walk([](Operation *inner) -> WalkResult {
     if (isa<SymbolUserOpInterface>(inner))
       return inner->emitOpError(
-          "refers to a symbol of the host, which a GPU kernel cannot reach");
+          "refers to a symbol of the host, which a kernel cannot reach");
     return WalkResult::advance();
   });
   return failure(result.wasInterrupted());
 }
 
-/// Whether no two iterations of `loop` write the same element.
-static bool isIndependent(linalg::LinalgOp op, unsigned loop) {
+bool device::isIndependent(linalg::LinalgOp op, unsigned loop) {
   AffineExpr index = getAffineDimExpr(loop, op.getContext());
   return op.getIteratorTypesArray()[loop] == utils::IteratorType::parallel &&
          llvm::all_of(op.getDpsInitsMutable(), [&](OpOperand &output) {
@@ -105,18 +105,17 @@ private:
 
 /// Emits the op as a loop nest in which each independent loop runs only this
 /// thread's iteration.
-static void convertToKernel(linalg::LinalgOp op, SymbolTable &symbols,
-                            const Chip &chip) {
+static void convertToKernel(linalg::LinalgOp op, ArrayRef<Operation *> scalarOps,
+ SymbolTable &symbols, const Chip &chip) {
   Emitter e(op.getLoc(), op);
   SmallVector<std::pair<unsigned, Expr>> extents;
   Expr count = e.i64(1);
   for (auto [loop, range] : llvm::enumerate(op.createLoopRanges(e, e.getLoc())))
-    if (isIndependent(op, loop)) {
+    if (device::isIndependent(op, loop)) {
       extents.emplace_back(loop, e.size(range.size));
       count = count * extents.back().second;
     }
 
-  DeviceScalars scalars(op);
   device::Launcher launcher(e, symbols, chip, op->getDialect()->getNamespace());
   launcher.forEach(op->getName().stripDialect(), count, [&](Expr rest) {
     SmallVector<std::tuple<unsigned, Value, Value>> bounds;
@@ -126,7 +125,7 @@ static void convertToKernel(linalg::LinalgOp op, SymbolTable &symbols,
       rest = rest / extent;
     }
     IRMapping mapping;
-    for (Operation *scalar : scalars.getOps())
+    for (Operation *scalar : scalarOps)
       e.clone(*scalar, mapping);
     auto copy = cast<linalg::LinalgOp>(e.clone(*op, mapping));
     IRRewriter rewriter(copy);
@@ -140,10 +139,6 @@ static void convertToKernel(linalg::LinalgOp op, SymbolTable &symbols,
     }
     copy.erase();
   });
-  op.erase();
-  for (Operation *scalar : llvm::reverse(scalars.getOps()))
-    if (scalar->use_empty())
-      scalar->erase();
 }
 
 static bool touchesMemRef(Operation *op) {
@@ -169,12 +164,10 @@ static LogicalResult verifyHostKeepsOut(ModuleOp module, const Chip &chip) {
   return failure(module.walk<WalkOrder::PreOrder>(visit).wasInterrupted());
 }
 
-LogicalResult quantir::convertLeftoversToKernels(ModuleOp module,
-                                                 const Chip &chip) {
+LogicalResult device::convertLeftovers(ModuleOp module, const Chip &chip, LeftoverEmitter emit) {
   module.getContext()
       ->loadDialect<affine::AffineDialect, gpu::GPUDialect,
-                    linalg::LinalgDialect, LLVM::LLVMDialect, NVVM::NVVMDialect,
-                    ROCDL::ROCDLDialect, scf::SCFDialect>();
+                    linalg::LinalgDialect, LLVM::LLVMDialect, scf::SCFDialect>();
 
   SmallVector<linalg::LinalgOp> leftovers;
   auto visit = [&](Operation *op) -> WalkResult {
@@ -199,7 +192,23 @@ LogicalResult quantir::convertLeftoversToKernels(ModuleOp module,
     return failure();
 
   SymbolTable symbols(module);
-  for (linalg::LinalgOp op : leftovers)
-    convertToKernel(op, symbols, chip);
+  for (linalg::LinalgOp op : leftovers) {
+    DeviceScalars scalars(op);
+    if (failed(emit(op, scalars.getOps(), symbols)))
+      return failure();
+    op.erase();
+    for (Operation *scalar : llvm::reverse(scalars.getOps()))
+      if (scalar->use_empty())
+        scalar->erase();
+  }
   return verifyHostKeepsOut(module, chip);
+}
+
+LogicalResult quantir::convertLeftoversToKernels(ModuleOp module,
+                                                 const Chip &chip) {
+  module.getContext()->loadDialect<NVVM::NVVMDialect, ROCDL::ROCDLDialect>();
+  return device::convertLeftovers(module, chip, [&](linalg::LinalgOp op, ArrayRef<Operation *> scalarOps, SymbolTable &symbols) {
+    convertToKernel(op, scalarOps, symbols, chip);
+    return success();
+  });
 }
