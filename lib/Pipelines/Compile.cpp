@@ -183,7 +183,9 @@ FailureOr<Program> quantir::compilePrimitives(ModuleOp module, const Chip &chip,
     return failure();
   FailureOr<SmallVector<Halves>> entries = bufferize(module, chip);
   if (failed(entries) ||
-      (chip.isGPU() && failed(convertLeftoversToKernels(module, chip))))
+      (chip.isGPU() && failed(convertLeftoversToKernels(module, chip))) ||
+      (chip.family == Family::Ascend &&
+       failed(ascend::convertLeftoversToKernels(module, chip))))
     return failure();
   setDependentLaunch(module, dependentLaunch);
 

@@ -5,11 +5,14 @@ quantir_add_library(QuantIRAscend
     Builder.cpp
     Dialects.cpp
     Kernels.cpp
+    Kronecker.cpp
+    Leftovers.cpp
     Marks.cpp
     Matmul.cpp
     Method.cpp
     Module.cpp
     Operands.cpp
+    Quantize.cpp
     Tiles.cpp
-  LINK QuantIRBackend QuantIRCodegen QuantIRSelection
+  LINK QuantIRBackend QuantIRCodegen QuantIRGPU QuantIRSelection
   MLIR MLIRBufferizationDialect MLIRGPUDialect MLIRTransforms)

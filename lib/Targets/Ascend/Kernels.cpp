@@ -43,7 +43,28 @@ static void addProduct(KernelRegistry &registry, const CubeMode &mode) {
   registry.add(std::move(kernel));
 }
 
+template <typename Op>
+static Fit describeCast(Operation *op, const Chip &chip) {
+  return describeCasts(cast<Op>(op).getQuantized().format, chip);
+}
+
 static void addAscendKernels(KernelRegistry &registry) {
+  auto add = [&](StringRef name, StringRef op, auto fit, auto generate) {
+    registry.add({.name = ("ascend." + name).str(),
+                  .op = op,
+                  .family = Family::Ascend,
+                  .chips = {},
+                  .priority = 10,
+                  .tags = {Objective::Determinism},
+                  .fit = fit,
+                  .generate = generate});
+  };
+  add("quantize", QuantizeOp::getOperationName(), describeCast<QuantizeOp>,
+      generateQuantize);
+  add("dequantize", DequantizeOp::getOperationName(),
+      describeCast<DequantizeOp>, generateDequantize);
+  add("kronecker", KroneckerQuantOp::getOperationName(), describeKronecker,
+      generateKronecker);
   for (const CubeMode &mode : getCubeModes())
     addProduct(registry, mode);
 }

@@ -15,6 +15,19 @@ namespace quantir::ascend {
 
 using Values = llvm::SmallVector<mlir::Value>;
 
+/// How elements reach and leave `format`.
+Fit describeCasts(const Format &format, const Chip &chip);
+/// Fills `outputs`, which are the values and then each computed scale. `stored`
+/// has the format and the stored operands.
+Values emitQuantizeStep(KernelBuilder &builder, mlir::Value input,
+                        const Quantized &stored, mlir::Value clipRatio,
+                        llvm::ArrayRef<mlir::Value> outputs);
+Values generateQuantize(KernelBuilder &builder, mlir::Operation *op);
+Values generateDequantize(KernelBuilder &builder, mlir::Operation *op);
+
+Fit describeKronecker(mlir::Operation *op, const Chip &chip);
+Values generateKronecker(KernelBuilder &builder, mlir::Operation *op);
+
 struct Method;
 Values generateMatmul(KernelBuilder &builder, ScaledMMOp op,
                       const Method &method);
