@@ -210,7 +210,11 @@ static void capture(Emitter &e, func::FuncOp function,
   });
 
   SetVector<Value> used;
-  getUsedValuesDefinedAbove(body, body, used);
+  function.walk([&](Operation *op) {
+    for (Value operand : op->getOperands())
+      if (!body.isAncestor(operand.getParentRegion()))
+        used.insert(operand);
+  });
   auto device = ImplicitLocOpBuilder::atBlockBegin(e.getLoc(), &body.front());
   for (Value value : used) {
     Value inside;

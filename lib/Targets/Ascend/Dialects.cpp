@@ -18,7 +18,6 @@
 #include "quantir/Targets/Ascend/hivmOps.cpp.inc"
 
 void quantir::hivm::HIVMDialect::initialize() {
-  // NOLINTNEXTLINE(clang-analyzer-core.StackAddressEscape): in MLIR's header.
   addAttributes<
 #define GET_ATTRDEF_LIST
 #include "quantir/Targets/Ascend/hivmAttributes.cpp.inc"

@@ -24,7 +24,6 @@ using namespace quantir;
 void annotation::AnnotationDialect::initialize() { addOperations<MarkOp>(); }
 
 void hacc::HACCDialect::initialize() {
-  // NOLINTNEXTLINE(clang-analyzer-core.StackAddressEscape): in MLIR's header.
   addAttributes<FunctionKindAttr, ArgTypeAttr>();
 }
 

@@ -13,11 +13,9 @@ from Targets.GPU.test_gpu_presets import CHIPS, SEED
 FLOATS = ["f32", "bf16", "f16"]
 
 
-@pytest.mark.parametrize("chip", CHIPS)
-def test_random_products(run, tmp_path, chip):
-    rng = random.Random(f"{SEED} {chip}")
+def random_products(rng, count):
     program = Program()
-    for rhs in rng.sample(ELEMENTS, 6):
+    for rhs in rng.sample(ELEMENTS, count):
         # Equal elements reach the narrow instructions more often.
         lhs = rng.choice([rhs, rng.choice(ELEMENTS)])
         rows = rng.choice([[1], [9], [33], [70], [2, 5], [3, 23]])
@@ -29,8 +27,14 @@ def test_random_products(run, tmp_path, chip):
             *(rows, n, k, rng.choice(FLOATS), len(rows) == 2 and rng.random() < 0.5),
             **dict(rng.sample(sorted(extras.items()), rng.randrange(3))),
         )
+    return str(program)
+
+
+@pytest.mark.parametrize("chip", CHIPS)
+def test_random_products(run, tmp_path, chip):
+    rng = random.Random(f"{SEED} {chip}")
     path = tmp_path / "program.mlir"
-    path.write_text(str(program))
+    path.write_text(random_products(rng, 6))
     flags = [f"--target={chip}", f"--schedule={rng.randrange(100)}"]
     assert (
         "check passed" in run("quant-run", path, *flags, "--simulate", "--check").stdout
