@@ -1,8 +1,9 @@
 """Builds one function of many casts and products, so that one run checks them all."""
 
 import numpy as np
+from numpy.testing import assert_array_equal
 
-from Reference.primitives import Format
+from Reference.primitives import F32, Format, cast, decode, pack
 from Targets.GPU.shapes import tensor
 
 ALL = "all"
@@ -10,6 +11,9 @@ TOKEN = (1, ALL)
 MXFP4 = Format("e2m1", "e8m0", (1, 32))
 MXFP8 = Format("e4m3", "e8m0", (1, 32))
 NVFP4 = Format("e2m1", "e4m3", (1, 16), outer="tensor")
+NAN_CODES = {
+    "e4m3": 0x7F, "e5m2": 0x7E, "e4m3fnuz": 0x80, "e5m2fnuz": 0x80, "hif8": 0x80,
+}  # fmt: skip
 TYPES = {"int8": "i8", "float32": "f32", "float16": "f16", "bfloat16": "bf16"}
 
 
@@ -112,3 +116,34 @@ def execute(run, folder, chip, program, *flags, source=None):
         *flags, *files,
     )  # fmt: skip
     return [np.load(path) for path in outputs], done.stdout + done.stderr
+
+
+def check_elements(run, tmp_path, chip, elements):
+    """Every bf16 includes every tie, and its f32 neighbours lie on both sides."""
+    bits = np.arange(2**16, dtype=np.uint32) << 16
+    x = np.stack([bits, bits + 1, bits - 1]).view(F32)
+    codes = np.arange(256, dtype=np.uint8)
+    program = Program()
+    floats, one = program.argument(x), program.argument(np.array(1, F32))
+    stored = program.argument(codes.view(np.int8))
+    for element in elements:
+        to = Format(element, "f32")
+        q = program.quantize(floats, to, x.shape, scale=one)
+        result = tensor([512 if to.packed else 256], "f32")
+        decoded = program.dequantize(q | {"values": stored}, result)
+        program.results += [q["values"], decoded]
+
+    results, _ = execute(run, tmp_path, chip, program)
+
+    for i, element in enumerate(elements):
+        packed = Format(element).packed
+        all_codes = np.stack([codes & 15, codes >> 4], 1).ravel() if packed else codes
+        values = decode(element, all_codes)
+        ends = np.sort(values[np.isfinite(values)])[[0, -1]]
+        wanted = cast(element, np.clip(np.where(np.isnan(x), 0, x), *ends))
+        wanted[np.isnan(x)] = NAN_CODES.get(element, 0)
+        found, decoded = results[2 * i : 2 * i + 2]
+        assert_array_equal(found.view(np.uint8), pack(wanted) if packed else wanted)
+        assert_array_equal(decoded, values, element)
+        assert_array_equal(*(np.signbit(y[y == 0]) for y in (decoded, values)))
+    return program

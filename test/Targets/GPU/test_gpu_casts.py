@@ -4,14 +4,22 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from Reference.primitives import BF16, F16, F32, Format, cast, decode, pack
-from Targets.GPU.casts import ALL, MXFP4, MXFP8, NVFP4, TOKEN, Program, execute, noise
+from Reference.primitives import BF16, F16, F32, Format
+from Targets.GPU.casts import (
+    ALL,
+    MXFP4,
+    MXFP8,
+    NAN_CODES,
+    NVFP4,
+    TOKEN,
+    Program,
+    check_elements,
+    execute,
+    noise,
+)
 from Targets.GPU.shapes import tensor
 
 ONE = np.array(1, F32)
-NAN_CODES = {
-    "e4m3": 0x7F, "e5m2": 0x7E, "e4m3fnuz": 0x80, "e5m2fnuz": 0x80, "hif8": 0x80,
-}  # fmt: skip
 # The portable code, then the elements that each chip converts by itself.
 CONVERTED = {
     "sm_80": ["e1m2", "e2m1", "int4", "int8", *NAN_CODES],
@@ -25,33 +33,7 @@ CONVERTED = {
 
 @pytest.mark.parametrize("chip", CONVERTED)
 def test_elements_equal_the_libraries(run, tmp_path, chip):
-    """Every bf16 includes every tie, and its f32 neighbours lie on both sides."""
-    bits = np.arange(2**16, dtype=np.uint32) << 16
-    x = np.stack([bits, bits + 1, bits - 1]).view(F32)
-    codes = np.arange(256, dtype=np.uint8)
-    program = Program()
-    floats, one = program.argument(x), program.argument(ONE)
-    stored = program.argument(codes.view(np.int8))
-    for element in CONVERTED[chip]:
-        to = Format(element, "f32")
-        q = program.quantize(floats, to, x.shape, scale=one)
-        result = tensor([512 if to.packed else 256], "f32")
-        decoded = program.dequantize(q | {"values": stored}, result)
-        program.results += [q["values"], decoded]
-
-    results, _ = execute(run, tmp_path, chip, program)
-
-    for i, element in enumerate(CONVERTED[chip]):
-        packed = Format(element).packed
-        all_codes = np.stack([codes & 15, codes >> 4], 1).ravel() if packed else codes
-        values = decode(element, all_codes)
-        ends = np.sort(values[np.isfinite(values)])[[0, -1]]
-        wanted = cast(element, np.clip(np.where(np.isnan(x), 0, x), *ends))
-        wanted[np.isnan(x)] = NAN_CODES.get(element, 0)
-        found, decoded = results[2 * i : 2 * i + 2]
-        assert_array_equal(found.view(np.uint8), pack(wanted) if packed else wanted)
-        assert_array_equal(decoded, values, element)
-        assert_array_equal(*(np.signbit(y[y == 0]) for y in (decoded, values)))
+    check_elements(run, tmp_path, chip, CONVERTED[chip])
 
 
 def test_conversions_that_divide_by_the_scale(run, tmp_path, rng):
