@@ -6,6 +6,9 @@
 
 #include "Gpu.h"
 #include "quantir/Targets/DeviceCode.h"
+#include "llvm/Support/FileUtilities.h"
+#include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/Program.h"
 
 using namespace llvm;
 using namespace quantir;
@@ -42,7 +45,34 @@ Error Gpu::findDevice(const Chip &chip) {
   return explainAbsence(chip, gpu.takeError());
 }
 
-Error Gpu::simulate(const Program &code, uint64_t seed) {
+/// Replaces `text` with what `filter` prints when it reads it.
+static Error applyFilter(StringRef filter, std::string &text) {
+  std::array<SmallString<64>, 2> paths;
+  std::array<FileRemover, 2> removers;
+  for (auto [path, remover] : zip_equal(paths, removers)) {
+    if (std::error_code code =
+            sys::fs::createTemporaryFile("quantir", "mlir", path))
+      return createFileError(path, code);
+    remover.setFile(path);
+  }
+  if (std::error_code code = sys::writeFileWithEncoding(paths[0], text))
+    return createFileError(paths[0], code);
+  std::string message;
+  if (int status = sys::ExecuteAndWait(
+          filter, filter, std::nullopt,
+          {paths[0].str(), paths[1].str(), std::nullopt}, 0, 0, &message))
+    return createStringError(
+        "the device filter '" + filter + "' failed: " +
+        (status < 0 ? message : "exit status " + itostr(status)));
+  auto output = MemoryBuffer::getFile(paths[1]);
+  if (!output)
+    return createFileError(paths[1], output.getError());
+  text = (*output)->getBuffer();
+  return Error::success();
+}
+
+Error Gpu::simulate(const Program &code, const Machine &machine) {
+  uint64_t seed = machine.schedule;
   if (code.device) {
     raw_string_ostream(image) << *code.device;
     if (Error error =
@@ -50,6 +80,9 @@ Error Gpu::simulate(const Program &code, uint64_t seed) {
       return error;
   } else {
     image = code.deviceText;
+    if (!machine.filter.empty())
+      if (Error error = applyFilter(machine.filter, image))
+        return error;
     auto device = sim::AscendDevice::create(chipName, seed);
     if (!device)
       return device.takeError();
@@ -76,7 +109,7 @@ Expected<std::unique_ptr<Gpu>> Gpu::create(Program &program,
   gpu->program.kernels = gpu->kernelNames.data();
 
   if (machine.simulate) {
-    if (Error error = gpu->simulate(program, machine.schedule))
+    if (Error error = gpu->simulate(program, machine))
       return error;
   } else if (!program.device) {
     return findDevice(chip);

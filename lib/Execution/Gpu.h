@@ -44,7 +44,7 @@ public:
 private:
   explicit Gpu(const Chip &chip);
   llvm::Error takeError();
-  llvm::Error simulate(const Program &code, uint64_t seed);
+  llvm::Error simulate(const Program &code, const Machine &machine);
 
   std::string chipName;
   std::string image;

@@ -55,6 +55,8 @@ static Error checkOptions(const RunOptions &options, const Chip &chip) {
   if (options.count && chip.family != Family::Ascend)
     return createStringError("--count needs an Ascend target: no other "
                              "simulator counts its work");
+  if (!options.filter.empty() && chip.family != Family::Ascend)
+    return createStringError("--device-filter needs an Ascend target");
   if (!options.inputs.empty() && !options.dims.empty())
     return createStringError(
         "--dims cannot be used with --input, whose shapes decide the sizes");
@@ -97,6 +99,7 @@ public:
       : module(module), options(options), machine(chip), out(out) {
     machine.simulate = options.simulate;
     machine.schedule = options.schedule;
+    machine.filter = options.filter;
     machine.dependentLaunch = options.compile.lower.dependentLaunch;
   }
 

@@ -53,12 +53,13 @@ def lower_kernel(run, chip, text):
         lowered = result.stdout
     else:
         # The last step would replace each op by a call of the device library.
+        mode = "=enable-triton-kernel-compile" * ("hacc.arg_type" in text)
         result = vendor_opt(
             run,
             chip,
             text,
-            "-convert-to-hivm-pipeline",
-            "-optimize-hivm-pipeline",
+            f"-convert-to-hivm-pipeline{mode}",
+            f"-optimize-hivm-pipeline{mode}",
             "--mlir-print-ir-before=convert-hivm-to-std",
         )
         lowered = re.split(r"// -----// IR Dump.*\n", result.stderr)[-1]

@@ -151,6 +151,26 @@ def test_text_that_the_vendor_need_not_accept(simulator, product, old, new, mess
     assert message in simulator.fault(product.mutate(old, new), ARGUMENTS, (2,))
 
 
+def test_the_kernel_after_the_vendor_has_split_it(run, simulator):
+    parameters = [
+        "%base: i64 {hacc.arg_type = #hacc.arg_type<ffts_base_address>}",
+        "%lock: memref<?xi8> {hacc.arg_type = #hacc.arg_type<sync_block_lock>}",
+        "%space: memref<?xi8> {hacc.arg_type = #hacc.arg_type<workspace>}",
+        PARAMETERS,
+        *(f"%grid{i}: i32" for i in range(6)),
+    ]
+    attributes = f'{ENTRY}, mix_mode = "mix"'
+    text = write_module(CHIP, ", ".join(parameters), PRODUCT, attributes)
+    kernel = lower_kernel(run, CHIP, text)
+    for seed in range(2):
+        results = simulator.launch(kernel, ARGUMENTS, (2,), seed)
+        np.testing.assert_array_equal(results[2], EXPECTED)
+    hasty = kernel.mutate(".*sync_block_wait.*", "")
+    assert (simulator.launch(hasty, ARGUMENTS, (2,), seed=1)[2] != EXPECTED).any()
+    silent = kernel.mutate(".*sync_block_set.*", "")
+    assert "waits for flag 0 forever" in simulator.fault(silent, ARGUMENTS, (2,))
+
+
 def test_bad_launch(simulator, product):
     assert "in one dimension" in simulator.fault(product, ARGUMENTS, (2, 2))
     assert "more parameters than arguments" in simulator.fault(product, ARGUMENTS[:4])

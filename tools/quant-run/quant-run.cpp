@@ -22,6 +22,9 @@ int main(int argc, char **argv) {
       "schedule", cl::value_desc("number"), ours,
       cl::desc("Decides the simulator's order of threads and of asynchronous "
                "work (default: 0)"));
+  cl::opt<std::string> filter(
+      "device-filter", cl::value_desc("program"), ours,
+      cl::desc("Simulate what this prints, given the AscendNPU-IR as input"));
   cl::list<std::string> inputs(
       "input", cl::value_desc("file"), ours,
       cl::desc("The next argument: a.npy or model.safetensors:name"));
@@ -55,6 +58,7 @@ int main(int argc, char **argv) {
                           .entry = entry,
                           .simulate = simulate,
                           .schedule = schedule,
+                          .filter = filter,
                           .inputs = to_vector(inputs),
                           .seed = seed,
                           .dims = to_vector(dims),

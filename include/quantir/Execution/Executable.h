@@ -33,6 +33,8 @@ struct Machine {
   /// Decides the simulator's order of threads and of asynchronous work.
   uint64_t schedule = 0;
   bool dependentLaunch = false;
+  /// A program that rewrites AscendNPU-IR on its way to the interpreter.
+  std::string filter;
 };
 
 /// Fails, and says what to do instead, if this machine cannot run `chip`'s code

@@ -18,6 +18,8 @@ struct RunOptions {
   bool simulate = false;
   /// The simulator's seed.
   uint64_t schedule = 0;
+  /// As in `Machine`.
+  std::string filter;
 
   /// A file for each argument; if there are none, the data is random.
   llvm::SmallVector<std::string> inputs;

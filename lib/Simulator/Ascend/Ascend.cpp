@@ -13,6 +13,7 @@
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/DialectImplementation.h"
 #include "mlir/Parser/Parser.h"
+#include "llvm/ADT/ScopeExit.h"
 
 #include <numeric>
 #include <random>
@@ -54,6 +55,13 @@ public:
   }
 };
 
+/// What a name launches.
+struct Entry {
+  SmallVector<Kernel, 1> parts;
+  /// For each block, once the vendor's passes have asked for some.
+  int64_t workspaceBytes = 0;
+};
+
 class Interpreter final : public AscendDevice {
 public:
   Interpreter(const Chip &chip, uint64_t seed) : chip(chip), seed(seed) {
@@ -74,13 +82,13 @@ public:
 
 private:
   ascend::Value bind(mlir::Type type, const void *argument);
-  Error runBlocks(const Kernel &kernel, ArrayRef<ascend::Value> arguments);
+  Error runBlocks(const Entry &entry, ArrayRef<ascend::Value> arguments);
 
   const Chip &chip;
   uint64_t seed;
   mlir::MLIRContext context{mlir::MLIRContext::Threading::DISABLED};
   std::vector<mlir::OwningOpRef<mlir::ModuleOp>> modules;
-  StringMap<Kernel> kernels;
+  StringMap<Entry> kernels;
   GlobalMemory global;
   std::map<uint64_t, std::shared_ptr<Buffer>, std::greater<>> allocations;
   std::vector<Counts> counts;
@@ -93,6 +101,16 @@ Expected<void *> Interpreter::allocate(size_t bytes) {
     allocations[bit_cast<uint64_t>(*data)] = std::make_shared<Buffer>(
         static_cast<uint8_t *>(*data), bytes, Memory::GM);
   return data;
+}
+
+/// InsertInferWorkSpaceSizeFunc.cpp leaves a host function that returns it.
+static int64_t getWorkspaceBytes(mlir::ModuleOp module, StringRef kernel) {
+  int64_t bytes = 0;
+  if (mlir::Operation *function = module.lookupSymbol(
+          (kernel + "_infer_workspace_shape_function").str()))
+    function->walk(
+        [&](mlir::arith::ConstantIndexOp op) { bytes = op.value(); });
+  return bytes;
 }
 
 Error Interpreter::load(StringRef text) {
@@ -111,18 +129,26 @@ Error Interpreter::load(StringRef text) {
        modules.emplace_back(std::move(module))->getOps<FuncOp>()) {
     if (!function->hasAttr("hacc.entry") || function.isExternal())
       continue;
+    StringRef name = function.getName();
     Expected<Kernel> kernel = Kernel::decode(function, chip);
     if (!kernel)
-      return createStringError("kernel '" + function.getName() + "', " +
+      return createStringError("kernel '" + name + "', " +
                                llvm::toString(kernel.takeError()));
-    if (!kernels.try_emplace(function.getName(), std::move(*kernel)).second)
-      return createStringError("kernel '" + function.getName() +
-                               "' is already loaded");
+    // SplitMixKernel.cpp names the halves.
+    bool isHalf =
+        name.consume_back("_mix_aic") || name.consume_back("_mix_aiv");
+    Entry &entry = kernels[name];
+    for (const Kernel &other : entry.parts)
+      if (!isHalf || other.unit == kernel->unit ||
+          cast<FuncOp>(other.function).getFunctionType() !=
+              function.getFunctionType())
+        return createStringError("kernel '" + name + "' is already loaded");
+    entry.parts.push_back(std::move(*kernel));
+    entry.workspaceBytes = getWorkspaceBytes(*modules.back(), name);
   }
   return Error::success();
 }
 
-/// A null `argument` stands for one of the vendor's own, which is unusable.
 ascend::Value Interpreter::bind(mlir::Type type, const void *argument) {
   const Element &element = *Element::get(mlir::getElementTypeOrSelf(type));
   auto shaped = dyn_cast<mlir::ShapedType>(type);
@@ -153,19 +179,18 @@ ascend::Value Interpreter::bind(mlir::Type type, const void *argument) {
   return {view};
 }
 
-Error Interpreter::runBlocks(const Kernel &kernel,
+Error Interpreter::runBlocks(const Entry &entry,
                              ArrayRef<ascend::Value> arguments) {
   std::vector<int64_t> order(counts.back().blocks);
   std::iota(order.begin(), order.end(), 0);
   if (seed != 0)
     llvm::shuffle(order.begin(), order.end(), std::mt19937_64(seed));
   for (int64_t block : order) {
-    Core core(chip, kernel, block, counts.back());
-    core.run(kernel.body, SmallVector<ascend::Value>(arguments));
-    if (!core.fault.empty())
+    std::string fault =
+        runBlock(chip, entry.parts, block, arguments, counts.back(), seed);
+    if (!fault.empty())
       return createStringError(formatv("kernel '{0}', block {1}, {2}",
-                                       counts.back().kernel, block,
-                                       core.fault));
+                                       counts.back().kernel, block, fault));
   }
   return Error::success();
 }
@@ -190,7 +215,13 @@ Error Interpreter::launch(StringRef name, const Launch &launch) {
                 "must be 1 to 65535 blocks in one dimension",
                 name, blocks, y, z));
 
-  auto function = cast<FuncOp>(found->second.function);
+  void *workspace = nullptr;
+  if (Error error =
+          allocate(found->second.workspaceBytes * blocks).moveInto(workspace))
+    return error;
+  scope_exit freeWorkspace([&] { free(workspace); });
+
+  auto function = cast<FuncOp>(found->second.parts.front().function);
   SmallVector<ascend::Value> arguments;
   void **next = launch.arguments;
   for (auto [index, type] : enumerate(function.getArgumentTypes())) {
@@ -198,7 +229,12 @@ Error Interpreter::launch(StringRef name, const Launch &launch) {
     if (!isVendors && (!next || !*next))
       return createStringError("cannot launch kernel '" + name +
                                "': it has more parameters than arguments");
-    arguments.push_back(bind(type, isVendors ? nullptr : *next++));
+    // Of the vendor's parameters, only the workspace is usable.
+    bool isWorkspace =
+        getCaseOf(function.getArgAttr(index, "hacc.arg_type")) == "workspace";
+    arguments.push_back(bind(type, isWorkspace ? &workspace
+                                   : isVendors ? nullptr
+                                               : *next++));
   }
 
   counts.emplace_back().kernel = name;

@@ -23,8 +23,12 @@ static std::string describe(Operation *op) {
 }
 
 StringRef quantir::sim::ascend::getCaseOf(mlir::Attribute attribute) {
-  auto text = dyn_cast_if_present<mlir::StringAttr>(attribute);
-  return text ? text.getValue().split('<').second.split('>').first : "";
+  StringRef text;
+  if (auto string = dyn_cast_if_present<mlir::StringAttr>(attribute))
+    text = string;
+  else if (auto opaque = dyn_cast_if_present<mlir::OpaqueAttr>(attribute))
+    text = opaque.getAttrData();
+  return text.split('<').second.split('>').first;
 }
 
 std::optional<Memory> quantir::sim::ascend::getMemoryOf(mlir::Type type) {
@@ -40,6 +44,14 @@ std::optional<Memory> quantir::sim::ascend::getMemoryOf(mlir::Type type) {
 // Decoding
 //===----------------------------------------------------------------------===//
 
+/// These change no result. Most are notes from one vendor's pass to another.
+static constexpr StringRef kInertAttributes =
+    "operandSegmentSizes overflowFlags fastmath inserted-load inserted-store "
+    "fixpipe_for_result_already_inserted "
+    "fixpipe_for_mmad_result_already_inserted "
+    "limit_sub_block_id0 normalized_in_L0C hivm.remain_in_l0c "
+    "hivm.unlikely_condition";
+
 static bool hasWord(StringRef words, StringRef word) {
   return is_contained(split(words, ' '), word);
 }
@@ -47,8 +59,9 @@ static bool hasWord(StringRef words, StringRef word) {
 static const Model *findModel(StringRef name) {
   static const StringMap<const Model *> models = [] {
     StringMap<const Model *> all;
-    for (ArrayRef<Model> table : {getScalarModels(), getMemoryModels(),
-                                  getVectorModels(), getCubeModels()})
+    for (ArrayRef<Model> table :
+         {getScalarModels(), getMemoryModels(), getVectorModels(),
+          getCubeModels(), getBlockModels()})
       for (const Model &model : table)
         for (StringRef name : split(model.names, ' '))
           all[name] = &model;
@@ -61,17 +74,18 @@ namespace {
 class Decoder {
 public:
   Decoder(const Chip &chip, Operation *function)
-      : chip(chip),
-        unit(StringSwitch<Unit>(
+      : unit(StringSwitch<Unit>(
                  getCaseOf(function->getAttr("hivm.func_core_type")))
                  .Case("AIC", Unit::Cube)
                  .Case("AIV", Unit::Vector)
-                 .Default(Unit::Any)) {}
+                 .Default(Unit::Any)),
+        chip(chip) {}
 
   Body decode(mlir::Region &region);
 
   DenseMap<mlir::Value, Slot> slots;
   std::string error;
+  Unit unit;
 
 private:
   Step decode(Operation *op);
@@ -83,7 +97,6 @@ private:
   }
 
   const Chip &chip;
-  Unit unit;
 };
 } // namespace
 
@@ -167,7 +180,7 @@ Step Decoder::decode(Operation *op) {
   for (mlir::NamedAttribute attribute : step.attributes)
     if (StringRef name = attribute.getName();
         !hasWord(step.model->attributes, name) &&
-        !hasWord("operandSegmentSizes overflowFlags fastmath", name))
+        !hasWord(kInertAttributes, name))
       fail(op, "has no model for the attribute '" + name + "'");
 
   decodeOperands(step);
@@ -220,7 +233,7 @@ Expected<Kernel> Kernel::decode(Operation *function, const Chip &chip) {
   Body body = decoder.decode(function->getRegion(0));
   if (!decoder.error.empty())
     return createStringError(decoder.error);
-  return Kernel{function, std::move(body), decoder.slots.size()};
+  return Kernel{function, std::move(body), decoder.slots.size(), decoder.unit};
 }
 
 //===----------------------------------------------------------------------===//

@@ -48,6 +48,7 @@ ArrayRef<Model> getScalarModels();
 ArrayRef<Model> getMemoryModels();
 ArrayRef<Model> getVectorModels();
 ArrayRef<Model> getCubeModels();
+ArrayRef<Model> getBlockModels();
 
 /// A scalar has an element and a lane, but no buffer.
 struct Value : View {
@@ -97,20 +98,28 @@ struct Kernel {
   mlir::Operation *function = nullptr;
   Body body;
   unsigned slots = 0;
+  Unit unit = Unit::Any;
 };
 
-/// Runs one block. A function that has both cube and vector ops, which the
-/// vendor's passes would split, runs in program order.
+class Block;
+
+/// Runs a function. One that has both cube and vector ops, which the vendor's
+/// passes would split, runs in program order.
 class Core {
 public:
-  Core(const Chip &chip, const Kernel &kernel, int64_t block, Counts &counts)
-      : chip(chip), block(block), counts(counts), values(kernel.slots) {}
+  Core(const Chip &chip, const Kernel &kernel, Block &owner, int64_t block,
+       Counts &counts)
+      : chip(chip), kernel(kernel), owner(owner), block(block), counts(counts),
+        values(kernel.slots) {}
 
   /// Gives what `body` yields, or nothing after a fault.
   SmallVector<Value> run(const Body &body, SmallVector<Value> arguments);
 
   const Chip &chip;
+  const Kernel &kernel;
+  Block &owner;
   int64_t block;
+  int64_t subBlock = 0;
   Counts &counts;
   std::string fault;
   /// By the live buffers, which it must outlive.
@@ -119,6 +128,11 @@ public:
   std::array<std::shared_ptr<Buffer>, 4> memories;
   std::vector<Value> values;
 };
+
+/// Runs a block, and gives its first fault or nothing. `parts` is one function,
+/// or the cube's and the vector unit's halves of one.
+std::string runBlock(const Chip &chip, ArrayRef<Kernel> parts, int64_t block,
+                     ArrayRef<Value> arguments, Counts &counts, uint64_t seed);
 
 /// One execution of an op. Its data operands are known to be in bounds.
 class Call {
@@ -177,7 +191,7 @@ private:
   void checkData(const Group &group, const View &view);
 };
 
-/// How the parser spells `#hivm.NAME<CASE>`; gives CASE.
+/// Gives the CASE of `#DIALECT.NAME<CASE>`.
 StringRef getCaseOf(mlir::Attribute attribute);
 /// The address space of a memref type, if it has one.
 std::optional<Memory> getMemoryOf(mlir::Type type);

@@ -318,15 +318,11 @@ ArrayRef<Model> ascend::getCubeModels() {
   static const Model models[] = {
       {"hivm.hir.mmadL1", mmad,
        "a:l1 b:l1 init_condition real_m real_k real_n dst:l0c events*",
-       "a_transpose b_transpose already_set_real_mkn normalized_in_L0C "
-       "fixpipe_for_result_already_inserted hivm.remain_in_l0c",
-       Unit::Cube},
+       "a_transpose b_transpose already_set_real_mkn", Unit::Cube},
       {"hivm.hir.mmadmxL1", mmadMx,
        "a:l1 b:l1 scaleA:l1 scaleB:l1 init_condition real_m real_k real_n "
        "dst:l0c events*",
-       "lhsFormat rhsFormat already_set_real_mkn normalized_in_L0C "
-       "fixpipe_for_result_already_inserted",
-       Unit::Cube},
+       "lhsFormat rhsFormat already_set_real_mkn", Unit::Cube},
       {"hivm.hir.nd2nz", nd2nz, "src:gm dst:l1",
        "dst_continuous init_out_buffer", Unit::Cube},
       {"hivm.hir.load_scale", loadScale, "src:gm dst:l1", "is_transposed",

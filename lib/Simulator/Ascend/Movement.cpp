@@ -100,6 +100,15 @@ static void reinterpret(Call &call) {
     call.setResult(view);
 }
 
+static void viewBytes(Call &call) {
+  const View &source = call.get("src");
+  View view =
+      View::dense(source.buffer, *call.step.element,
+                  resolve(call, getResultType(call).getShape(), "sizes"));
+  view.base = source.base + source.offset + call.get("shift").lane;
+  call.setResult(view);
+}
+
 /// Narrows `view`. Fails unless that lies within it, or is empty.
 static bool narrow(Call &call, View &view, const Shape &offsets,
                    const Shape &sizes, const Shape &steps) {
@@ -288,7 +297,8 @@ ArrayRef<Model> ascend::getMemoryModels() {
   constexpr StringRef kSlice = "src:view offsets* sizes* strides*";
   constexpr StringRef kStatic = "static_offsets static_sizes static_strides";
   static const Model models[] = {
-      {"memref.alloc tensor.empty", allocate, "sizes*", "alignment"},
+      {"memref.alloc memref.alloca tensor.empty", allocate, "sizes*",
+       "alignment"},
       {"hivm.hir.pointer_cast", pointerCast, "address sizes*"},
       {"annotation.mark", mark, "src:any",
        "hivm.multi_buffer effects logical_block_num"},
@@ -296,6 +306,7 @@ ArrayRef<Model> ascend::getMemoryModels() {
        "restrict writable"},
       {"hivm.hir.bitcast", bitcast, "src:view"},
       {"memref.reinterpret_cast", reinterpret, kSlice, kStatic},
+      {"memref.view", viewBytes, "src:view shift sizes*"},
       {"memref.subview tensor.extract_slice", slice, kSlice, kStatic},
       {"memref.expand_shape tensor.expand_shape", expandShape,
        "src:view output_shape*", "reassociation static_output_shape"},

@@ -122,14 +122,12 @@ static void floatToInteger(Call &call) {
                                                     : kPoisonLane);
 }
 
-static void ignore(Call &) {}
-
 ArrayRef<Model> ascend::getScalarModels() {
   using APIntOps::RoundingSDiv, APIntOps::RoundingUDiv;
   using enum APInt::Rounding;
   static const Model models[] = {
       {"scf.for", runFor, "lower upper step inits:any*"},
-      {"scf.if", runIf, "condition", "hivm.unlikely_condition"},
+      {"scf.if", runIf, "condition"},
 
       {"arith.constant", constant, "", "value"},
       {"arith.addi", onIntegers<std::plus{}>, "a b"},
@@ -179,18 +177,6 @@ ArrayRef<Model> ascend::getScalarModels() {
       {"arith.extf arith.truncf arith.sitofp",
        [](Call &call) { setNumber(call, getNumber(call, "a")); }, "a"},
       {"arith.fptosi", floatToInteger, "a"},
-
-      // HIVMOps.td.
-      {"hivm.hir.get_block_idx",
-       [](Call &call) { call.setResult(call.core.block); }},
-      {"hivm.hir.get_block_num",
-       [](Call &call) { call.setResult(call.core.counts.blocks); }},
-
-      // The vendor's passes add these. Ops run in order here, and with the
-      // modes that InitEntryKernel.cpp sets.
-      {"hivm.hir.set_flag hivm.hir.wait_flag hivm.hir.pipe_barrier", ignore,
-       "event?", "pipe set_pipe wait_pipe static_event_id"},
-      {"hivm.hir.set_mask_norm hivm.hir.set_ctrl", ignore, "", "enable idx"},
   };
   return models;
 }
