@@ -200,25 +200,26 @@ SmallVector<MatrixInstruction, 0> nvidia::makeMmaSyncInstructions() {
                                       "sm_120a"};
   // clang-format off
   const Row rows[] = {
-      {"mma.nvfp4", "mma.sync.m16n8k64.kind::mxf4nvf4",
+      {"mma.nvfp4", "mma.sync.aligned.m16n8k64.kind::mxf4nvf4",
        "block.scale.m16n8k64.row.col.mxf4nvf4.scale.4x.f32.e2m1.e2m1.f32.ue4m3",
        {"sm_120a"}, 15, {E2M1}, Accumulator::F32, E4M3, 16},
-      {"mma.mxfp4", "mma.sync.m16n8k64.kind::mxf4",
+      {"mma.mxfp4", "mma.sync.aligned.m16n8k64.kind::mxf4",
        "block.scale.m16n8k64.row.col.mxf4.scale.2x.f32.e2m1.e2m1.f32.ue8m0",
        {"sm_120a"}, 15, {E2M1}, Accumulator::F32, E8M0, 32},
-      {"mma.mxfp8", "mma.sync.m16n8k32.kind::mxf8f6f4",
+      {"mma.mxfp8", "mma.sync.aligned.m16n8k32.kind::mxf8f6f4",
        "block.scale.m16n8k32.row.col.mxf8f6f4.scale.1x.f32.{0}.{1}.f32.ue8m0",
        {"sm_120a"}, 14, {E4M3, E5M2, E2M1}, Accumulator::F32, E8M0, 32},
       // Later chips emulate these two forms.
-      {"mma.int4", "mma.sync.m16n8k64.s4", "m16n8k64.row.col.s4",
+      {"mma.int4", "mma.sync.aligned.m16n8k64.s4", "m16n8k64.row.col.s4",
        {"sm_80", "sm_89"}, 11, {INT4}, Accumulator::I32},
-      {"mma.fp8", "mma.sync.m16n8k32.f8", "m16n8k32.row.col.f32.{0}.{1}.f32",
+      {"mma.fp8", "mma.sync.aligned.m16n8k32.f8",
+       "m16n8k32.row.col.f32.{0}.{1}.f32",
        {"sm_89"}, 10, {E4M3, E5M2}, Accumulator::Narrow},
-      {"mma.int8", "mma.sync.m16n8k32.s8", "m16n8k32.row.col.s8",
+      {"mma.int8", "mma.sync.aligned.m16n8k32.s8", "m16n8k32.row.col.s8",
        all, 9, {INT8}, Accumulator::I32},
-      {"mma.f16", "mma.sync.m16n8k16.f16", "m16n8k16.row.col.f32.f32",
+      {"mma.f16", "mma.sync.aligned.m16n8k16.f16", "m16n8k16.row.col.f32.f32",
        all, 8, {FP16}},
-      {"mma.bf16", "mma.sync.m16n8k16.bf16", "m16n8k16.row.col.bf16",
+      {"mma.bf16", "mma.sync.aligned.m16n8k16.bf16", "m16n8k16.row.col.bf16",
        all, 8, {BF16}},
   };
   // clang-format on

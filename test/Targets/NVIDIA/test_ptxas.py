@@ -43,9 +43,11 @@ def test_the_order_of_the_search(assemble, tmp_path):
         ("PATH", "path", "path"),
         ("CUDA_HOME", "cuda", "cuda/bin"),
     ]:
-        write_program(tmp_path / folder, f'echo {name} "$1" > "$4"')
+        # The last argument names the output.
+        script = f'for last; do :; done; echo {name} "$1" "$2" > "$last"'
+        write_program(tmp_path / folder, script)
         variables[name] = str(tmp_path / value)
-        assert assemble(**variables) == f"{name} -arch=sm_80"
+        assert assemble(**variables) == f"{name} -arch sm_80"
 
 
 def test_a_failure_carries_the_message(assemble, tmp_path):
