@@ -55,7 +55,8 @@ Order::Order(unsigned threads, unsigned lanes, bool isLockstep)
       warpTimes(divideCeil(threads, lanes)), released(threads),
       published(threads) {}
 
-bool Order::precedes(Access access, unsigned agent, const Clock &clock) const {
+inline bool Order::precedes(Access access, unsigned agent,
+                            const Clock &clock) const {
   if (access.kind == Access::PendingCopy)
     return false;
   if (access.time == 0 || (access.agent == agent && isThread(agent)))
@@ -121,12 +122,20 @@ void Order::fenceProxy(unsigned thread) {
 RaceDetector::RaceDetector(size_t bytes)
     : granules(divideCeil(bytes, Granule::kBytes)) {}
 
+/// The cells stay, since the next block will need the same.
 void RaceDetector::clear() {
-  for (Granule &granule : granules) {
-    granule.whole.write = {};
-    granule.whole.reads.clear();
-    granule.bytes.clear();
-  }
+  for (Granule &granule : granules)
+    for (History &history : granule.cells) {
+      history.write = {};
+      history.reads.clear();
+    }
+}
+
+void RaceDetector::Granule::split(unsigned newLogWidth) {
+  cells.resize(kBytes >> newLogWidth);
+  for (size_t cell = cells.size() - 1; cell > 0; --cell)
+    cells[cell] = cells[cell >> (logWidth - newLogWidth)];
+  logWidth = newLogWidth;
 }
 
 template <typename Visitor>
@@ -136,13 +145,11 @@ void RaceDetector::visit(Extent extent, Visitor visitor) {
     uint64_t first = offset % Granule::kBytes;
     uint64_t count = std::min(Granule::kBytes - first, extent.end() - offset);
     offset += count;
-    if (granule.bytes.empty() && count == Granule::kBytes) {
-      visitor(granule.whole);
-      continue;
-    }
-    if (granule.bytes.empty())
-      granule.bytes.assign(Granule::kBytes, granule.whole);
-    for (History &history : MutableArrayRef(granule.bytes).slice(first, count))
+    if (unsigned needed = countr_zero(first | count); needed < granule.logWidth)
+      granule.split(needed);
+    for (History &history :
+         MutableArrayRef(granule.cells)
+             .slice(first >> granule.logWidth, count >> granule.logWidth))
       visitor(history);
   }
 }
@@ -152,6 +159,9 @@ RaceDetector::record(const Order &order, Access access, const Clock &clock,
                      Extent extent, bool isRedundant) {
   auto precedes = [&](Access earlier) {
     return order.precedes(earlier, access.agent, clock);
+  };
+  auto isNeedless = [&](Access read) {
+    return read.agent == access.agent || precedes(read);
   };
   bool isAsync = access.kind >= Access::AsyncRead;
   std::optional<Conflict> conflict;
@@ -169,19 +179,30 @@ RaceDetector::record(const Order &order, Access access, const Clock &clock,
       conflict = {write, /*lacksFence=*/true};
 
     if (!access.isRead()) {
-      for (Access read : history.reads)
-        if (!conflict && !precedes(read))
-          conflict = {read};
+      for (const Reads &reads : history.reads)
+        for (Access read : {reads.other, reads.latest})
+          if (!conflict && !precedes(read))
+            conflict = {read};
       history.write = access;
       return;
     }
-    unsigned kept = 0, inWarp = 0;
-    for (Access read : history.reads)
-      if (read.agent != access.agent && !precedes(read) &&
-          !(order.inSameWarp(read.agent, access.agent) && inWarp++))
-        history.reads[kept++] = read;
-    history.reads.truncate(kept);
-    history.reads.push_back(access);
+    // Most reads are by a warp that has read before, and leave the rest alone.
+    if (order.isThread(access.agent))
+      for (Reads &reads : history.reads)
+        if (order.inSameWarp(reads.latest.agent, access.agent)) {
+          if (isNeedless(reads.other))
+            reads.other = isNeedless(reads.latest) ? Access() : reads.latest;
+          reads.latest = access;
+          return;
+        }
+    for (Reads &reads : history.reads)
+      for (Access *read : {&reads.other, &reads.latest})
+        if (isNeedless(*read))
+          read->time = 0;
+    erase_if(history.reads, [](Reads reads) {
+      return !reads.other.time && !reads.latest.time;
+    });
+    history.reads.push_back({access, {}});
   });
   return conflict;
 }

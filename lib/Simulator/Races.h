@@ -119,16 +119,23 @@ public:
   void clear();
 
 private:
+  /// Those of one warp, for which two by different threads stand, or of one
+  /// queue. A read that a later one follows may lose its time.
+  struct Reads {
+    Access latest, other;
+  };
   struct History {
     Access write;
-    /// Those that no later one follows, but at most two of each warp.
-    llvm::SmallVector<Access, 2> reads;
+    llvm::SmallVector<Reads, 1> reads;
   };
-  /// Has one history, until an access covers only a part of it.
+  /// Has a history for each of its equal cells, which are as wide as the
+  /// accesses so far allow.
   struct Granule {
-    static constexpr unsigned kBytes = 16;
-    History whole;
-    std::vector<History> bytes;
+    static constexpr unsigned kLogBytes = 4, kBytes = 1 << kLogBytes;
+    void split(unsigned newLogWidth);
+
+    unsigned logWidth = kLogBytes;
+    llvm::SmallVector<History, 1> cells = {History()};
   };
 
   template <typename Visitor>
