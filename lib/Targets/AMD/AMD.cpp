@@ -42,7 +42,8 @@ const Vendor &device::getAMD() {
       .scaleLayout = {.rows = {{16, 4}, {4, 1}}, .columns = {{4, 64}}},
       // This swizzle also suits the 256 bytes of gfx950, which serves twice the
       // lanes at once.
-      .bankBytes = 128};
+      .bankBytes = 128,
+      .separateRuns = amd::pin};
   return vendor;
 }
 

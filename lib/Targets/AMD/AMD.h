@@ -39,6 +39,9 @@ llvm::SmallVector<Tiling> chooseTilings(const Method &method, const Chip &chip);
 StageLayout layOutStage(const Method &method, const Tiling &tiling,
                         const Chip &chip);
 
+/// Keeps LLVM from moving instructions across this point.
+void pin(Emitter &e);
+
 extern const MainLoop kMainLoop;
 
 } // namespace quantir::device::amd

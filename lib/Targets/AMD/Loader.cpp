@@ -20,6 +20,12 @@ constexpr int64_t kOutside = int64_t{1} << 31;
 /// An instruction's own offset is less than this.
 constexpr int64_t kImmediateLimit = 4096;
 
+Expr amd::makeScalar(Workgroup &group, Expr value) {
+  // The first lane adds 0. LLVM drops a read of what it knows to be uniform.
+  return group.e.intrinsic("llvm.amdgcn.readfirstlane", value.getType(),
+                           {value + group.thread % group.chip.waveSize});
+}
+
 Loader::Loader(Workgroup &group, const Plan &plan, const Work &work,
                const StageLayout &layout, Expr wave)
     : e(group.e), core(getCore(group.chip)), plan(plan), work(work),
@@ -28,6 +34,8 @@ Loader::Loader(Workgroup &group, const Plan &plan, const Work &work,
   addWeights();
   addInput();
   addPlanes();
+  for (Load &load : llvm::concat<Load>(stageLoads, weightLoads))
+    load.base = makeScalar(group, load.base);
 }
 
 /// The last of the `count` rows from `first` on that lie before `end`, as an

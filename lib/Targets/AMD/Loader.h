@@ -11,6 +11,11 @@
 
 namespace quantir::device::amd {
 
+/// `value`, which all lanes share, in scalar registers. Divisions leave theirs
+/// in vector registers, and LLVM wraps a buffer load that takes one in a loop
+/// over the lanes.
+Expr makeScalar(Workgroup &group, Expr value);
+
 /// One buffer load of a wave, which moves along K from step to step.
 struct Load {
   /// Of a lane: 4 or 16.

@@ -21,8 +21,7 @@ using namespace quantir::device::amd;
 //   waves 4-7:         | read 0     | multiply 0 | read 1     | ...
 constexpr int64_t kSimds = 4;
 
-/// Keeps LLVM from moving instructions across this point.
-static void pin(Emitter &e) {
+void amd::pin(Emitter &e) {
   e.intrinsic("llvm.amdgcn.sched.barrier", {}, {e.i32(0)});
 }
 
@@ -89,7 +88,8 @@ public:
         layout(layOutStage(plan.method, plan.tiling, group.chip)),
         ring(group.allocate(plan.tiling.stages * layout.bytes, 256)),
         wave(e.intrinsic("llvm.amdgcn.readfirstlane", e.getI32Type(),
-                         {group.thread / group.chip.waveSize})),
+                         {group.thread / group.chip.waveSize}) &
+             (group.threads / group.chip.waveSize - 1)),
         loader(group, plan, work, layout, wave),
         product(e, plan, work, group.thread, layout),
         isDirect(getCore(group.chip).directBytes),
@@ -166,6 +166,10 @@ Exprs Ring::multiply(Expr stage, ArrayRef<Expr> weights,
 
 void Ring::run() {
   Expr first = work.firstStep.zext(32), end = work.endStep.zext(32);
+  if (plan.schedule.isSplit().getConstant() != 0) {
+    first = makeScalar(group, first);
+    end = makeScalar(group, end);
+  }
   // Past the end the last step is loaded again, so that every step is alike.
   auto follow = [&](Expr step) { return min(step + 1, end - 1); };
   Exprs values = loader.startStage(first, ring);

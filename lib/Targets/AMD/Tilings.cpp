@@ -78,13 +78,21 @@ SmallVector<Tiling> amd::chooseTilings(const Method &method, const Chip &chip) {
   medium.maxRows = 128;
   medium.rows = 64;
   medium.stageK = stageK;
+  // A long stage of the input would take too many registers of four waves on
+  // its way to LDS.
+  if (!core.directBytes && inputBytes > kLineBytes) {
+    medium.waveColumns *= 2;
+    medium.columns /= 2;
+  }
 
   // On CDNA a wave holds all fragments of a stage at once.
   Tiling large = {.rows = 64, .columns = columns, .stageK = stageK};
   if (core.keepsWeightsInLDS()) {
     large.waveRows = 4 * kLineBytes / inputBytes;
+    // Partial sums double the accumulators, beside a long stage's fragments.
+    int64_t most = method.run != 0 && inputBytes > kLineBytes ? 32 : 64;
     large.columns =
-        std::min<int64_t>(large.waveRows * kRegisterUnit / 2 / weightBytes, 64);
+        std::min(large.waveRows * kRegisterUnit / 2 / weightBytes, most);
   } else if (core.directBytes) {
     large.rows = 4 * kRegisterUnit / inputBytes;
   } else {
