@@ -26,11 +26,12 @@ OPERATIONS = {
     "urem": operator.mod, "srem": operator.mod,
     "umin": np.minimum, "smin": np.minimum, "umax": np.maximum, "smax": np.maximum,
     "zext": np.copy, "sext": np.copy, "trunc": np.copy, "freeze": np.copy,
-    "readfirstlane": np.copy, "select": np.where,
+    "addrspacecast": np.copy, "readfirstlane": np.copy, "select": np.where,
     "eq": operator.eq, "ne": operator.ne, "ult": operator.lt, "slt": operator.lt,
     "ugt": operator.gt, "sgt": operator.gt,
 }  # fmt: skip
-OPERAND = r"(?<=[ (])(%[\w.]+|-?\d+|@quantir_shared)(?=[,) ]|$)"
+BYTES = {"i32": 4, "float": 4, "i16": 2, "half": 2, "bfloat": 2}
+OPERAND = r"(?<=[ (])(?<!addrspace\()(%[\w.]+|-?\d+|@quantir_shared)(?=[,) ]|$)"
 LDS = r"ptr addrspace\(3\)"
 
 
@@ -71,12 +72,12 @@ class Function:
 
     def find_lds_accesses(self):
         """Whether each reads, its bytes in a lane, and the lanes' addresses."""
-        pattern = rf"(load|store) (?:<(\d+) x )?(i32|float)\b.*?, {LDS} (.*), align"
+        pattern = rf"(load|store) (?:<(\d+) x )?(\w+)\b.*?, {LDS} (.*), align"
         found = re.findall(pattern, self.text)
         assert len(found) == len(re.findall(rf" (load|store) .*{LDS}", self.text))
-        for kind, words, _, address in found:
+        for kind, count, element, address in found:
             addresses = self.evaluate(f"freeze {address}") + 0 * self.ids["workitem"]
-            yield kind == "load", 4 * int(words or 1), addresses
+            yield kind == "load", BYTES[element] * int(count or 1), addresses
 
 
 def count_ways(chip, is_read, size, addresses):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from Reference.primitives import BF16, F16, F32, Format
+from Reference.primitives import BF16, F16, F32, Format, cast, pack
 from Targets.GPU.casts import (
     ALL,
     MXFP4,

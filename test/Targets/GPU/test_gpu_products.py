@@ -206,4 +206,4 @@ def test_flatquant_layer(simulate, rng, left, right, element):
 def test_an_unquantized_layer_runs_on_the_matrix_unit(run, chip, element):
     flags = [f"--target={chip}", "--simulate", "--check"]
     report = run("quant-run", "-", *flags, input=layers([(3, 40, 1030)], element))
-    assert re.search(rf"kernel \w+\.\w+\.{element}: ok", report.stdout)
+    assert re.search(rf"kernel \w+\.\w+\.{element}(\.k\d+)?: ok", report.stdout)
