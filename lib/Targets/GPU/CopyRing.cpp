@@ -6,6 +6,9 @@
 
 #include "quantir/Targets/GPU/Stage.h"
 
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
 using namespace mlir;
 using namespace quantir;
 using namespace quantir::device;
@@ -155,6 +158,17 @@ void Copier::finish() {
           [&] { e.store(chunk.words, chunk.target, kChunkBytes); });
 }
 
+/// ptxas would unroll a few steps into one, mix them, and spill.
+static void forbidUnrolling(scf::ForOp loop) {
+  MLIRContext *context = loop.getContext();
+  auto unroll = LLVM::LoopUnrollAttr::get(
+      context, /*disable=*/BoolAttr::get(context, true), {}, {}, {}, {}, {},
+      {});
+  loop->setAttr("loop_annotation", LLVM::LoopAnnotationAttr::get(
+                                       context, {}, {}, {}, unroll, {}, {}, {},
+                                       {}, {}, {}, {}, {}, {}, {}, {}));
+}
+
 void device::launchCopyRing(Launcher &launcher, StringRef name,
                             const Plan &plan, const AsyncCopy *copy) {
   const Tiling &tiling = plan.tiling;
@@ -180,6 +194,8 @@ void device::launchCopyRing(Launcher &launcher, StringRef name,
     };
     Exprs totals =
         e.loop(work.firstStep, work.endStep, 1, wave.start(), multiply);
+    if (auto loop = Value(totals[0]).getDefiningOp<scf::ForOp>())
+      forbidUnrolling(loop);
     // No copy may outlive the workgroup's shared memory.
     if (copy)
       copy->wait(e, 0);

@@ -4,9 +4,11 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Chunks.h"
 #include "Kernels.h"
 
 #include <map>
+#include <numeric>
 
 using namespace mlir;
 using namespace quantir;
@@ -27,13 +29,56 @@ struct Line {
   Expr offset;
   Expr bias;
 };
+
+/// A thread's rows or columns of a tile, as constant offsets from its first.
+/// With an i64 index and an address for each, they would spill.
+class Axis {
+public:
+  Axis(Expr size, int64_t tileSize, Expr tileStart, Expr own)
+      : first(tileStart + own.zext(64)), inside(first) {
+    if ((size % tileSize).getConstant() == 0)
+      return;
+    left = min(size - first, INT32_MAX).zext(32);
+    inside = min(first, size - 1);
+  }
+
+  Expr has(Emitter &e, int64_t offset) const {
+    return (left ? left : e.i32(INT32_MAX)) > offset;
+  }
+  /// Past the edge it gives the last one, so that loads need no mask.
+  Expr clamp(int64_t offset) const {
+    return left ? inside + min(max(left - 1, 0), offset).zext(64)
+                : first + offset;
+  }
+
+  Expr first;
+
+private:
+  Expr inside;
+  /// The i32 distance from `first` to the edge; null if all tiles are whole.
+  Expr left;
+};
+
+/// Where a thread's sums lie in the result.
+struct Place {
+  Place(const Product &product, Position tile, const Work &work,
+        const Sums &sums)
+      : batch(work.batch), rows(product.m, tile.row, work.row, sums.row),
+        columns(product.n, tile.column, work.column, sums.column) {}
+  Place(const Plan &plan, const Work &work, const Sums &sums)
+      : Place(plan.product, {plan.tiling.rows, plan.tiling.columns}, work,
+              sums) {}
+
+  Expr batch;
+  Axis rows;
+  Axis columns;
+};
 } // namespace
 
-/// Past the edge it reads the last line, so that loads need no mask.
 static Line loadLine(Emitter &e, const StagedRows &operand, Expr batch,
                      Expr index) {
   const Scales &rest = operand.rest;
-  Expr row = batch * operand.rows + min(index, operand.rows - 1);
+  Expr row = batch * operand.rows + index;
   Expr block = rest.getBlock(row, e.i64(0));
   Expr scale = rest.loadScale(block);
   Expr factor = times(scale, rest.loadOuterScale(row));
@@ -43,10 +88,8 @@ static Line loadLine(Emitter &e, const StagedRows &operand, Expr batch,
           {}};
 }
 
-static Exprs finish(Emitter &e, const Product &product, const Work &work,
+static Exprs finish(Emitter &e, const Product &product, const Place &place,
                     const Sums &sums) {
-  Expr firstRow = work.row + sums.row.zext(64);
-  Expr firstColumn = work.column + sums.column.zext(64);
   Expr alpha = loadNumber(e, Element::F32, product.alpha, e.i64(0));
   if (product.factor != 1)
     alpha = times(alpha, e.f32(product.factor));
@@ -57,19 +100,18 @@ static Exprs finish(Emitter &e, const Product &product, const Work &work,
     auto [row, isNewRow] = rows.try_emplace(at.row);
     if (isNewRow) {
       Line &line = row->second;
-      line = loadLine(e, product.lhs, work.batch, firstRow + at.row);
+      line = loadLine(e, product.lhs, place.batch, place.rows.clamp(at.row));
       line.factor = times(line.factor, alpha);
       if (line.offset)
         line.offset = line.offset * (-1 / product.factor);
     }
     auto [column, isNewColumn] = columns.try_emplace(at.column);
     if (isNewColumn) {
-      Expr index = firstColumn + at.column;
-      column->second = loadLine(e, product.rhs, work.batch, index);
+      Expr index = place.columns.clamp(at.column);
+      column->second = loadLine(e, product.rhs, place.batch, index);
       if (product.bias)
         column->second.bias =
-            loadNumber(e, product.bias->element, product.bias->base,
-                       min(index, product.n - 1));
+            loadNumber(e, product.bias->element, product.bias->base, index);
     }
     const Line &lhs = row->second, &rhs = column->second;
     Expr number = lhs.offset ? mulAdd(lhs.offset, rhs.offset, sum) : sum;
@@ -91,47 +133,77 @@ static int64_t countRun(ArrayRef<Position> positions, int64_t limit) {
   return column == 0 ? run : std::min(run, column & -column);
 }
 
-/// `firstRow` is the row of `target` where the batch starts.
-static void store(const Product &product, const Rows &target, Expr firstRow,
-                  const Work &work, const Sums &sums, ArrayRef<Expr> numbers) {
+/// Stores runs of up to `limit` results, which divides the length of a row.
+static void storeRuns(const Rows &target, Expr corner, const Place &place,
+                      ArrayRef<Position> positions, ArrayRef<Expr> numbers,
+                      int64_t limit) {
   Emitter &e = target.e;
-  Expr ownRow = work.row + sums.row.zext(64);
-  Expr ownColumn = work.column + sums.column.zext(64);
-  int64_t limit = 128 / infoOf(target.element).bits;
-  for (ArrayRef<Position> rest = sums.positions; !rest.empty();) {
-    int64_t run = countRun(rest, limit);
-    Expr row = ownRow + rest.front().row;
-    Expr column = ownColumn + rest.front().column;
-    Expr codes =
-        roundResult(target.element, makeVector(e, numbers.take_front(run)));
-    e.when((row < product.m) & (column < product.n),
-           [&] { target.store(firstRow + row, column, codes); });
-    rest = rest.drop_front(run);
+  int64_t bits = infoOf(target.element).bits;
+  // Each row's address follows from the last, or a persistent workgroup would
+  // keep all multiples of a dynamic stride in registers.
+  Expr start = corner;
+  int64_t startRow = 0;
+  std::map<int64_t, Expr> starts;
+  while (!positions.empty()) {
+    Position at = positions.front();
+    if (!starts.contains(at.row)) {
+      start = start + target.getRowBytes() * (at.row - startRow);
+      startRow = at.row;
+      starts[at.row] = start;
+    }
+    int64_t run = countRun(positions, limit), bytes = run * bits / 8;
+    Expr chunk = packCodes(
+        roundResult(target.element, makeVector(e, numbers.take_front(run))),
+        bits);
+    e.when(place.rows.has(e, at.row) & place.columns.has(e, at.column), [&] {
+      e.store(getUnit(chunk, 0, bytes), starts[at.row] + at.column * bits / 8,
+              bytes);
+    });
+    positions = positions.drop_front(run);
     numbers = numbers.drop_front(run);
   }
 }
 
-static void storeResults(Emitter &e, const Product &product, const Work &work,
+/// `firstRow` is the row of `target` where the batch starts.
+static void store(const Rows &target, Expr firstRow, const Place &place,
+                  ArrayRef<Position> positions, ArrayRef<Expr> numbers) {
+  int64_t bytes = infoOf(target.element).bits / 8;
+  Expr corner =
+      target.base + ((firstRow + place.rows.first) * target.getRowBytes() +
+                     place.columns.first * bytes);
+  auto storeUpTo = [&](int64_t limit) {
+    storeRuns(target, corner, place, positions, numbers, limit);
+  };
+  int64_t widest = countRun(positions, 16 / bytes);
+  if (std::optional<int64_t> columns = target.columns.getConstant())
+    return storeUpTo(std::gcd(*columns, widest));
+  target.e.when(
+      eq(target.columns % widest, 0), [&] { storeUpTo(widest); },
+      [&] { storeUpTo(1); });
+}
+
+static void storeResults(Emitter &e, const Product &product, const Place &place,
                          const Sums &sums) {
-  store(product, product.result, work.batch * product.m, work, sums,
-        finish(e, product, work, sums));
+  store(product.result, place.batch * product.m, place, sums.positions,
+        finish(e, product, place, sums));
 }
 
 Exprs device::finishSums(Emitter &e, const Plan &plan, const Work &work,
                          const Sums &sums) {
-  return finish(e, plan.product, work, sums);
+  return finish(e, plan.product, {plan, work, sums}, sums);
 }
 
 void device::emitEpilogue(Emitter &e, const Plan &plan, const Work &work,
                           const Sums &sums) {
   const Product &product = plan.product;
+  Place place(plan, work, sums);
   auto storePartials = [&] {
     Expr matrix = work.split * product.batches + work.batch;
-    store(product, product.getPartials(), matrix * product.m, work, sums,
+    store(product.getPartials(), matrix * product.m, place, sums.positions,
           sums.values);
   };
   e.when(plan.schedule.isSplit(), storePartials,
-         [&] { storeResults(e, product, work, sums); });
+         [&] { storeResults(e, product, place, sums); });
 }
 
 void device::launchResults(Launcher &launcher, StringRef name,
@@ -149,6 +221,6 @@ void device::launchResults(Launcher &launcher, StringRef name,
     Sums sums = {e.i32(0), e.i32(0), {}, sum(work)};
     for (int64_t i = 0; i < width; ++i)
       sums.positions.push_back({0, i});
-    storeResults(e, product, work, sums);
+    storeResults(e, product, {product, {1, width}, work, sums}, sums);
   });
 }

@@ -40,6 +40,9 @@ Shares::Shares(const Method &method, const Tiling &tiling)
     std::tie(finisherRegisters, otherRegisters) = std::pair(224, 56);
   else if (method.run != 0 && widens && finishers == 2)
     std::tie(finisherRegisters, otherRegisters) = std::pair(168, 88);
+  // Where buffers overlap, a finisher holds two chunks beside its addresses.
+  else if (n > kLanes && wideners == 2)
+    std::tie(finisherRegisters, otherRegisters) = std::pair(176, 112);
 
   int64_t aColumns = 0, bColumns = 0;
   if (method.instruction->scale) {

@@ -8,6 +8,8 @@
 #include "TileStore.h"
 #include "WarpgroupProduct.h"
 
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+
 using namespace mlir;
 
 namespace quantir::device::nvidia {
@@ -93,6 +95,10 @@ static void launch(Launcher &launcher, StringRef name, const Plan &given) {
   TmaRing::Source source(launcher, plan, {plan.method, plan.tiling});
   TileStore store(launcher, plan);
   Expr workgroups = countPersistentGroups(launcher, plan);
+  // A parameter that hides which sums lie past a static M or N. ptxas would
+  // drop their additions, and then serialize the wgmmas.
+  Emitter &host = launcher.getEmitter();
+  Expr zero = host.wrap(LLVM::FreezeOp::create(host, Value(host.i64(0))));
   auto body = [&](Workgroup &group) {
     Emitter &e = group.e;
     TmaRing ring(group, source, warps);
@@ -109,8 +115,12 @@ static void launch(Launcher &launcher, StringRef name, const Plan &given) {
               store.store(work, sums, warp, lane);
           },
           [&] {
+            // Part of a sum could be hoisted, into a register of its own.
+            Work hidden = work;
+            hidden.row = work.row ^ zero;
+            hidden.column = work.column ^ zero;
             for (const Sums &sums : product.getSums(kStoreWidth))
-              emitEpilogue(e, plan, work, sums);
+              emitEpilogue(e, plan, hidden, sums);
           });
       return cursor;
     });
