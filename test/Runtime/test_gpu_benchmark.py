@@ -3,10 +3,12 @@
 import json
 import re
 import sys
+from importlib import metadata
 from pathlib import Path
 
-from harness.build import build_archive
+from harness.build import Tools, build_archive
 from harness.problems import Problem
+from Targets.NVIDIA.test_resources import PTXAS
 
 RIGHT, WRONG, FAULT = 3, 5, 7
 
@@ -24,8 +26,8 @@ def test_runner(stand_in, run, source_dir, build_dir, tmp_path, monkeypatch):
         # An odd row of 4-bit values is not K / 2 bytes, so this does not compile.
         Problem("w4a16", 48, 255, (), (RIGHT,)),
     ]
-    compiler = build_dir / "bin/quant-compile"
-    build_archive(compiler, "sm_90a", [(p, "") for p in problems], tmp_path)
+    tools = Tools(build_dir / "bin/quant-compile", PTXAS.parents[1])
+    build_archive(tools, "sm_90a", [(p, "") for p in problems], tmp_path)
 
     script = Path(__file__).with_name("stand_in_torch.py")
     flags = ["--bundle", tmp_path, "--output", tmp_path]
@@ -36,6 +38,7 @@ def test_runner(stand_in, run, source_dir, build_dir, tmp_path, monkeypatch):
     )
     assert result.returncode == 1
     assert result.stdout == (tmp_path / "table.txt").read_text(), result.stderr
+    assert f", ptxas {metadata.version('nvidia-cuda-nvcc')}\n" in result.stdout
     assert re.search(r"\nfp8_block 5x48x256 +right +right +WRONG\n", result.stdout)
 
     records = map(json.loads, (tmp_path / "results.jsonl").read_text().splitlines())

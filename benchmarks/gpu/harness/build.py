@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 
 from . import bundle
@@ -18,15 +19,38 @@ from .source import get_schedule, write_module
 MAX_BYTES = 60_000_000
 
 
+@dataclass(frozen=True)
+class Tools:
+    compiler: Path
+    # The compiler takes `bin/ptxas` from here.
+    cuda: Path
+
+    def describe_ptxas(self) -> str:
+        command = [str(self.cuda / "bin/ptxas"), "--version"]
+        text = subprocess.run(command, text=True, capture_output=True).stdout
+        version = re.search(r"\bV([\d.]+)", text)
+        return f"ptxas {version[1] if version else 'of an unknown version'}"
+
+
 def compile_library(
-    compiler: Path, chip: str, problem: Problem, variant: str, folder: Path
+    tools: Tools, chip: str, problem: Problem, variant: str, folder: Path
 ) -> bundle.Entry:
     library = folder / problem.get_library(variant)
-    command = [str(compiler), "-", f"--target={chip}", "--explain", "-o", str(library)]
+    command = [
+        str(tools.compiler),
+        "-",
+        f"--target={chip}",
+        "--explain",
+        f"-o={library}",
+    ]
     if variant and not get_schedule(variant):
         command.append(f"--{variant}")
     result = subprocess.run(
-        command, input=write_module(problem, variant), text=True, capture_output=True
+        command,
+        input=write_module(problem, variant),
+        env=os.environ | {"CUDA_HOME": str(tools.cuda)},
+        text=True,
+        capture_output=True,
     )
     if result.stderr or result.returncode:
         cause = result.stderr.partition("\n")[0] or f"status {result.returncode}"
@@ -53,7 +77,7 @@ def find_commit() -> str:
 
 
 def build_archive(
-    compiler: Path, chip: str, libraries: list[tuple[Problem, str]], output: Path
+    tools: Tools, chip: str, libraries: list[tuple[Problem, str]], output: Path
 ) -> bundle.Manifest:
     """A library that fails to compile is recorded, and does not stop the others."""
     output.mkdir(parents=True, exist_ok=True)
@@ -63,11 +87,14 @@ def build_archive(
     ):
         folder = Path(name)
         jobs = [
-            pool.submit(compile_library, compiler, chip, problem, variant, folder)
+            pool.submit(compile_library, tools, chip, problem, variant, folder)
             for problem, variant in libraries
         ]
         entries = [job.result() for job in jobs]
-        manifest = bundle.Manifest(find_commit(), find_glibc(folder), entries)
+        assembler = tools.describe_ptxas() if chip in NVIDIA_CHIPS else ""
+        manifest = bundle.Manifest(
+            find_commit(), assembler, find_glibc(folder), entries
+        )
         bundle.pack(manifest, folder, bundle.get_archive(output, chip))
     return manifest
 
@@ -75,6 +102,13 @@ def build_archive(
 def main() -> int:
     parser = argparse.ArgumentParser("benchmarks/gpu/build", description=__doc__)
     parser.add_argument("--compiler", type=Path, required=True, help=argparse.SUPPRESS)
+    parser.add_argument(
+        "--cuda",
+        type=Path,
+        default=os.environ.get("CUDA_HOME", ""),
+        metavar="FOLDER",
+        help="a CUDA Toolkit whose ptxas replaces the pinned one",
+    )
     parser.add_argument(
         "--target",
         action="append",
@@ -93,6 +127,9 @@ def main() -> int:
         parser.error(f"--filter: {error}")
     if not problems:
         parser.error(f"no problem matches '{options.filter}'")
+    if not shutil.which(options.cuda / "bin/ptxas"):
+        parser.error(f"--cuda: {options.cuda} has no bin/ptxas")
+    tools = Tools(options.compiler, options.cuda)
 
     failures = 0
     for chip in options.target or NVIDIA_CHIPS:
@@ -102,12 +139,13 @@ def main() -> int:
             for problem in problems
             for variant in ["", *list_variants(problem, chip) * options.sweep]
         ]
-        manifest = build_archive(options.compiler, chip, libraries, options.output)
+        manifest = build_archive(tools, chip, libraries, options.output)
         built = sum(entry.is_built for entry in manifest.entries)
         # A chip need not have every schedule.
         failures += sum(not (e.is_built or e.variant) for e in manifest.entries)
         seconds = time.monotonic() - start
-        print(f"{chip}: {built} of {len(libraries)} libraries in {seconds:.0f} s")
+        summary = f"{chip}: {built} of {len(libraries)} libraries in {seconds:.0f} s"
+        print(summary, manifest.assembler and f"with {manifest.assembler}", flush=True)
 
     size = sum(path.stat().st_size for path in options.output.glob("*.tar.xz"))
     print(f"{options.output}: {size / 1e6:.1f} MB")

@@ -25,6 +25,8 @@ class Entry:
 @dataclass(frozen=True)
 class Manifest:
     commit: str
+    # Such as "ptxas 13.2.86"; empty for AMD.
+    assembler: str
     # The oldest that loads the libraries.
     glibc: tuple[int, ...]
     entries: list[Entry]
@@ -54,4 +56,4 @@ def unpack(archive: Path, libraries: Path) -> Manifest:
         name, n, k, timed, checked = entry["problem"].values()
         problem = Problem(name, n, k, tuple(timed), tuple(checked))
         entries.append(Entry(**entry | {"problem": problem}))
-    return Manifest(fields["commit"], tuple(fields["glibc"]), entries)
+    return Manifest(**fields | {"glibc": tuple(fields["glibc"]), "entries": entries})

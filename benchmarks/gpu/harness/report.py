@@ -49,11 +49,13 @@ class Report:
         self.outcomes: dict[Task, Outcome] = {}
         self.causes: set[str] = set()
 
-        self.record("machine", asdict(machine) | {"commit": manifest.commit})
+        origin = {"commit": manifest.commit, "assembler": manifest.assembler}
+        self.record("machine", asdict(machine) | origin)
         for entry in manifest.entries:
             self.record("library", asdict(entry) | {"problem": entry.problem.name})
         self.print(
-            f"{machine.gpu} ({machine.chip}), QuantIR {manifest.commit}\n"
+            f"{machine.gpu} ({machine.chip}), QuantIR {manifest.commit}"
+            f"{manifest.assembler and ', '}{manifest.assembler}\n"
             f"Copy bandwidth: {machine.copy_bytes_per_second / 1e9:.0f} GB/s."
             " Times are in microseconds; ~ marks data that may fit the cache.\n"
         )
