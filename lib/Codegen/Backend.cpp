@@ -20,7 +20,7 @@ using namespace llvm;
 using namespace quantir;
 
 static Expected<std::unique_ptr<TargetMachine>>
-createMachine(const Chip &chip) {
+createMachine(const Chip &chip, bool optimize = true) {
   [[maybe_unused]] static const bool initialized = [] {
     InitializeAllTargetInfos();
     InitializeAllTargets();
@@ -39,11 +39,10 @@ createMachine(const Chip &chip) {
   options.UseInitArray = true;
   return std::unique_ptr<TargetMachine>(target->createTargetMachine(
       triple, chip.processor, chip.features, options, Reloc::PIC_, std::nullopt,
-      CodeGenOptLevel::Default));
+      optimize ? CodeGenOptLevel::Default : CodeGenOptLevel::None));
 }
 
-Error quantir::optimizeModule(Module &module, const Chip &chip,
-                              bool vectorize) {
+Error quantir::optimizeModule(Module &module, const Chip &chip, Effort effort) {
   Expected<std::unique_ptr<TargetMachine>> machine = createMachine(chip);
   if (!machine)
     return machine.takeError();
@@ -56,7 +55,10 @@ Error quantir::optimizeModule(Module &module, const Chip &chip,
     if (!chip.features.empty() && !function.hasFnAttribute("target-features"))
       function.addFnAttr("target-features", chip.features);
   }
+  if (effort == Effort::None)
+    return Error::success();
 
+  bool vectorize = effort == Effort::Vectorize;
   PipelineTuningOptions tuning;
   tuning.LoopUnrolling = false;
   tuning.LoopInterleaving = vectorize;
@@ -78,8 +80,9 @@ Error quantir::optimizeModule(Module &module, const Chip &chip,
 }
 
 Expected<std::string> quantir::emitCode(Module &module, const Chip &chip,
-                                        CodeGenFileType type) {
-  Expected<std::unique_ptr<TargetMachine>> machine = createMachine(chip);
+                                        CodeGenFileType type, bool optimize) {
+  Expected<std::unique_ptr<TargetMachine>> machine =
+      createMachine(chip, optimize);
   if (!machine)
     return machine.takeError();
   SmallString<0> code;

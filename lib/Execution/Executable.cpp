@@ -7,6 +7,7 @@
 #include "quantir/Execution/Executable.h"
 #include "Callbacks.h"
 #include "Gpu.h"
+#include "KernelCache.h"
 #include "quantir/Codegen/Backend.h"
 #include "quantir/Pipelines/Tool.h"
 #include "quantir/Runtime/HalfFloats.h"
@@ -33,6 +34,12 @@ Error quantir::checkRunnable(const Chip &chip, bool simulate) {
   return Error::success();
 }
 
+void Machine::shareKernels() {
+  // A real GPU loads each program's kernels as a whole.
+  if (simulate || !isDevice(chip))
+    cache = std::make_shared<KernelCache>();
+}
+
 Executable::Executable() : callbacks(std::make_unique<Callbacks>()) {}
 Executable::~Executable() = default;
 
@@ -51,8 +58,17 @@ Executable::create(mlir::ModuleOp module, const Machine &machine,
     instrument(*copy, *executable->callbacks);
   if (machine.chip.family == Family::Reference)
     executable->callbacks->interpretPrimitives(*copy);
-  FailureOr<Program> program =
-      compilePrimitives(*copy, machine.chip, machine.dependentLaunch);
+  KernelCache *cache = (executable->cache = machine.cache).get();
+  auto isCompiled = [&](StringRef code) {
+    return cache->names.contains(code) || cache->addresses.contains(code);
+  };
+  FailureOr<Program> program = compilePrimitives(
+      *copy, machine.chip,
+      {.dependentLaunch = machine.dependentLaunch,
+       .isTimed = !machine.simulate &&
+                  machine.chip.family != Family::Reference &&
+                  (!cache || cache->jits.empty()),
+       .isCompiled = cache ? KernelFilter(isCompiled) : nullptr});
   if (failed(program))
     return make_error<Diagnosed>();
   if (Error error = executable->load(*program, machine))
@@ -117,7 +133,8 @@ Error Executable::load(Program &program, const Machine &machine) {
     if (suffix != kStatusMessageSuffix)
       addPackedForm(*program.host->getFunction((kEntryName + suffix).str()));
   Expected<std::string> object =
-      emitCode(*program.host, *program.hostChip, CodeGenFileType::ObjectFile);
+      emitCode(*program.host, *program.hostChip, CodeGenFileType::ObjectFile,
+               program.isHostOptimized);
   if (!object)
     return object.takeError();
 
@@ -126,8 +143,12 @@ Error Executable::load(Program &program, const Machine &machine) {
                         .create()
                         .moveInto(jit))
     return error;
-  if (Error error = jit->getMainJITDylib().define(
-          orc::absoluteSymbols(getRuntimeSymbols(*jit, gpu.get()))))
+  orc::SymbolMap symbols = getRuntimeSymbols(*jit, gpu.get());
+  for (const auto &[name, code] : program.codes)
+    if (orc::ExecutorAddr address = cache->addresses.lookup(code))
+      symbols[jit->mangleAndIntern(name)] = {address, JITSymbolFlags::Exported};
+  if (Error error =
+          jit->getMainJITDylib().define(orc::absoluteSymbols(symbols)))
     return error;
   if (Error error = jit->addObjectFile(MemoryBuffer::getMemBufferCopy(*object)))
     return error;
@@ -143,6 +164,13 @@ Error Executable::load(Program &program, const Machine &machine) {
     else
       getStatusMessage = address->toPtr<const char *(int)>();
   }
+
+  if (!cache || gpu)
+    return Error::success();
+  cache->jits.push_back(jit);
+  for (const auto &[name, code] : program.codes)
+    if (Error error = jit->lookup(name).moveInto(cache->addresses[code]))
+      return error;
   return Error::success();
 }
 

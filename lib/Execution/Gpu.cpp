@@ -5,6 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Gpu.h"
+#include "KernelCache.h"
 #include "quantir/Targets/DeviceCode.h"
 #include "llvm/Support/FileUtilities.h"
 #include "llvm/Support/MemoryBuffer.h"
@@ -71,13 +72,34 @@ static Error applyFilter(StringRef filter, std::string &text) {
   return Error::success();
 }
 
+/// Gives each kernel its name on the cache's simulator.
+void Gpu::shareKernels(const Program &code, KernelCache &cache) {
+  auto functions = map_to_vector(
+      kernels, [&](StringRef name) { return code.device->getFunction(name); });
+  for (Function &function : *code.device)
+    while (!function.isDeclaration() &&
+           !cache.loaded.insert(function.getName()).second)
+      function.setName(function.getName() + ".again");
+  for (auto [name, function] : zip_equal(kernels, functions)) {
+    std::string text = code.codes.lookup(name);
+    name = function ? function->getName().str() : cache.names.at(text);
+    if (!text.empty())
+      cache.names.try_emplace(text, name);
+  }
+}
+
 Error Gpu::simulate(const Program &code, const Machine &machine) {
   uint64_t seed = machine.schedule;
   if (code.device) {
+    KernelCache own;
+    KernelCache &cache = machine.cache ? *machine.cache : own;
+    if (!cache.simulator)
+      if (Error error = sim::Device::create(code.chip->processor, seed)
+                            .moveInto(cache.simulator))
+        return error;
+    simulator = cache.simulator;
+    shareKernels(code, cache);
     raw_string_ostream(image) << *code.device;
-    if (Error error =
-            sim::Device::create(code.chip->processor, seed).moveInto(simulator))
-      return error;
   } else {
     image = code.deviceText;
     if (!machine.filter.empty())
@@ -103,10 +125,6 @@ Expected<std::unique_ptr<Gpu>> Gpu::create(Program &program,
   const Chip &chip = *program.chip;
   std::unique_ptr<Gpu> gpu(new Gpu(chip));
   gpu->kernels = program.kernels;
-  gpu->kernelNames = map_to_vector(
-      gpu->kernels, [](const std::string &name) { return name.c_str(); });
-  gpu->kernelNames.push_back(nullptr);
-  gpu->program.kernels = gpu->kernelNames.data();
 
   if (machine.simulate) {
     if (Error error = gpu->simulate(program, machine))
@@ -119,6 +137,10 @@ Expected<std::unique_ptr<Gpu>> Gpu::create(Program &program,
       return error;
     gpu->program.image = gpu->image.data();
   }
+  gpu->kernelNames = map_to_vector(
+      gpu->kernels, [](const std::string &name) { return name.c_str(); });
+  gpu->kernelNames.push_back(nullptr);
+  gpu->program.kernels = gpu->kernelNames.data();
   quantirDeviceOpen(&gpu->queue, &gpu->program, nullptr);
   if (Error error = explainAbsence(chip, gpu->takeError()))
     return error;

@@ -45,12 +45,13 @@ private:
   explicit Gpu(const Chip &chip);
   llvm::Error takeError();
   llvm::Error simulate(const Program &code, const Machine &machine);
+  void shareKernels(const Program &code, KernelCache &cache);
 
   std::string chipName;
   std::string image;
   llvm::SmallVector<std::string> kernels;
   llvm::SmallVector<const char *> kernelNames = {nullptr};
-  std::unique_ptr<sim::Device> simulator;
+  std::shared_ptr<sim::Device> simulator;
   sim::AscendDevice *counter = nullptr;
   QuantirProgram program = {};
   QuantirQueue queue = {};

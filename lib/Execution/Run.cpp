@@ -101,6 +101,8 @@ public:
     machine.schedule = options.schedule;
     machine.filter = options.filter;
     machine.dependentLaunch = options.compile.lower.dependentLaunch;
+    if (options.check)
+      machine.shareKernels();
   }
 
   Error run();

@@ -29,6 +29,7 @@ quantir_add_library(QuantIRPipelines
     Names.cpp
     Normalize.cpp
     Registration.cpp
+    Reuse.cpp
     Statuses.cpp
     Tool.cpp
     Tosa.cpp

@@ -127,7 +127,8 @@ LogicalResult quantir::lowerToPrimitives(ModuleOp module,
   return selectKernels(module, options);
 }
 
-static LogicalResult splitOffDeviceCode(ModuleOp module, Program &program) {
+static LogicalResult
+splitOffDeviceCode(ModuleOp module, KernelFilter isCompiled, Program &program) {
   program.kernels = lowerLaunches(module);
   auto kernels = llvm::to_vector(module.getOps<gpu::GPUModuleOp>());
   if (kernels.size() > 1)
@@ -137,6 +138,8 @@ static LogicalResult splitOffDeviceCode(ModuleOp module, Program &program) {
     auto builder = OpBuilder::atBlockEnd(module.getBody());
     kernels = {gpu::GPUModuleOp::create(builder, module.getLoc(), "kernels")};
   }
+  if (isCompiled && program.chip->isGPU())
+    dropCompiledKernels(kernels.front(), isCompiled, program);
   if (program.chip->family == Family::Ascend)
     program.deviceText = ascend::printModule(kernels.front());
   else
@@ -178,7 +181,7 @@ static const Chip &getHostChipFor(const Chip &chip) {
 }
 
 FailureOr<Program> quantir::compilePrimitives(ModuleOp module, const Chip &chip,
-                                              bool dependentLaunch) {
+                                              const ProgramOptions &options) {
   if (failed(generateAndHoist(module, chip)))
     return failure();
   FailureOr<SmallVector<Halves>> entries = bufferize(module, chip);
@@ -187,7 +190,7 @@ FailureOr<Program> quantir::compilePrimitives(ModuleOp module, const Chip &chip,
       (chip.family == Family::Ascend &&
        failed(ascend::convertLeftoversToKernels(module, chip))))
     return failure();
-  setDependentLaunch(module, dependentLaunch);
+  setDependentLaunch(module, options.dependentLaunch);
 
   Program program;
   program.chip = &chip;
@@ -196,8 +199,12 @@ FailureOr<Program> quantir::compilePrimitives(ModuleOp module, const Chip &chip,
   for (const Halves &halves : *entries)
     program.entries.push_back(halves.entry);
   if (failed(emitEntryPoints(module, *entries, chip)) ||
-      (isDevice(chip) && failed(splitOffDeviceCode(module, program))) ||
-      failed(translateHostCode(module, program)))
+      (isDevice(chip) &&
+       failed(splitOffDeviceCode(module, options.isCompiled, program))))
+    return failure();
+  if (options.isCompiled && !isDevice(chip))
+    dropCompiledTasks(module, options.isCompiled, program);
+  if (failed(translateHostCode(module, program, options.isTimed)))
     return failure();
   return program;
 }
@@ -214,5 +221,6 @@ FailureOr<Program> quantir::compile(ModuleOp module,
                               "linalg");
   if (failed(lowerToPrimitives(module, options)))
     return failure();
-  return compilePrimitives(module, *chip, options.lower.dependentLaunch);
+  return compilePrimitives(module, *chip,
+                           {.dependentLaunch = options.lower.dependentLaunch});
 }

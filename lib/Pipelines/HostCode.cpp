@@ -9,11 +9,13 @@
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/MemRef/Transforms/Passes.h"
+#include "mlir/IR/Verifier.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Dialect/LLVMIR/LLVMToLLVMIRTranslation.h"
 #include "mlir/Target/LLVMIR/Export.h"
 #include "quantir/Codegen/Backend.h"
 #include "llvm/ADT/StringSet.h"
+#include "llvm/Analysis/CFG.h"
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/IR/DebugInfo.h"
 #include "llvm/IR/Dominators.h"
@@ -65,8 +67,21 @@ static void keepLoops(llvm::Function &function) {
     llvm::addStringMetadataToLoop(loop, "llvm.loop.isvectorized", 1);
 }
 
-LogicalResult quantir::translateHostCode(ModuleOp module, Program &program) {
+/// Whether `function` may be more than glue between calls.
+static bool doesWork(const llvm::Function &function) {
+  if (function.isDeclaration())
+    return false;
+  SmallVector<std::pair<const llvm::BasicBlock *, const llvm::BasicBlock *>>
+      backEdges;
+  llvm::FindFunctionBackedges(function, backEdges);
+  return !backEdges.empty() || function.hasAddressTaken();
+}
+
+LogicalResult quantir::translateHostCode(ModuleOp module, Program &program,
+                                         bool isTimed) {
   llvm::StringSet<> exported;
+  if (!isDevice(*program.chip))
+    exported.insert_range(program.codes.keys());
   for (const EntryPoint &entry : program.entries)
     for (StringRef suffix : kEntrySuffixes)
       exported.insert(entry.name + suffix.str());
@@ -81,7 +96,11 @@ LogicalResult quantir::translateHostCode(ModuleOp module, Program &program) {
 
   registerBuiltinDialectTranslation(*module.getContext());
   registerLLVMDialectTranslation(*module.getContext());
-  if (failed(runPasses(module, addLLVMLowering)) ||
+  // Verifying after each of these passes would take as long as running them.
+  PassManager passes(module->getName());
+  passes.enableVerifier(false);
+  addLLVMLowering(passes);
+  if (failed(passes.run(module)) || failed(verify(module)) ||
       failed(checkLowered(module, *program.chip)))
     return failure();
   program.host = translateModuleToLLVMIR(module, *program.context, "quantir");
@@ -101,8 +120,10 @@ LogicalResult quantir::translateHostCode(ModuleOp module, Program &program) {
     if (!notKernels.contains(function.getName()))
       keepLoops(function);
   }
-  if (llvm::Error error =
-          optimizeModule(*program.host, *program.hostChip, /*vectorize=*/true))
+  program.isHostOptimized = isTimed || llvm::any_of(*program.host, doesWork);
+  if (llvm::Error error = optimizeModule(
+          *program.host, *program.hostChip,
+          program.isHostOptimized ? Effort::Vectorize : Effort::None))
     return emitError(module.getLoc(), llvm::toString(std::move(error)));
   return success();
 }

@@ -7,6 +7,7 @@
 #ifndef QUANTIR_LIB_PIPELINES_STAGES_H
 #define QUANTIR_LIB_PIPELINES_STAGES_H
 
+#include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "quantir/Codegen/Emitter.h"
 #include "quantir/Pipelines/Compile.h"
 
@@ -81,6 +82,13 @@ constexpr llvm::StringLiteral kProgramName = "quantirProgram";
 /// the kernels that these number.
 llvm::SmallVector<std::string> lowerLaunches(mlir::ModuleOp module);
 
+/// These fill `program.codes`, and remove the kernels that are compiled. A
+/// CPU's kernels are the tasks that its threads run.
+void dropCompiledKernels(mlir::gpu::GPUModuleOp module, KernelFilter isCompiled,
+                         Program &program);
+void dropCompiledTasks(mlir::ModuleOp module, KernelFilter isCompiled,
+                       Program &program);
+
 /// Makes every kernel wait for the one before it and release the one after it,
 /// or else drops the waits. A kernel that is already dependent stays so.
 void setDependentLaunch(mlir::ModuleOp module, bool enabled);
@@ -102,7 +110,8 @@ int64_t getElementBytes(mlir::ShapedType type);
 void addControlFlowLowering(mlir::OpPassManager &passes);
 
 /// Translates and optimizes the host code into `program.host`.
-mlir::LogicalResult translateHostCode(mlir::ModuleOp module, Program &program);
+mlir::LogicalResult translateHostCode(mlir::ModuleOp module, Program &program,
+                                      bool isTimed);
 
 } // namespace quantir
 

@@ -13,15 +13,21 @@
 
 namespace quantir {
 
-/// Gives `module` the chip's triple and data layout, and optimizes it. Loops
-/// keep the shape and unrolling that their generator gave them, unless
-/// `vectorize` is set.
+enum class Effort : uint8_t {
+  None,
+  /// Loops keep the shape and unrolling that their generator gave them.
+  KeepLoops,
+  Vectorize,
+};
+
+/// Gives `module` the chip's triple and data layout, and optimizes it.
 llvm::Error optimizeModule(llvm::Module &module, const Chip &chip,
-                           bool vectorize = false);
+                           Effort effort = Effort::KeepLoops);
 
 /// Position-independent assembly or object code.
 llvm::Expected<std::string> emitCode(llvm::Module &module, const Chip &chip,
-                                     llvm::CodeGenFileType type);
+                                     llvm::CodeGenFileType type,
+                                     bool optimize = true);
 
 /// Finds an LLVM program such as ld.lld: in the install that we were built
 /// against, then on PATH.

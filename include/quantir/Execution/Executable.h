@@ -19,6 +19,7 @@ namespace quantir {
 class Callbacks;
 class Call;
 class Gpu;
+class KernelCache;
 
 namespace sim {
 struct Counts;
@@ -28,6 +29,10 @@ struct Counts;
 struct Machine {
   Machine(const Chip &chip) : chip(chip) {}
 
+  /// From now on, its executables compile no kernel twice. Only the first of
+  /// them is fit to be timed. Call it after setting the rest.
+  void shareKernels();
+
   const Chip &chip;
   bool simulate = false;
   /// Decides the simulator's order of threads and of asynchronous work.
@@ -35,6 +40,7 @@ struct Machine {
   bool dependentLaunch = false;
   /// A program that rewrites AscendNPU-IR on its way to the interpreter.
   std::string filter;
+  std::shared_ptr<KernelCache> cache;
 };
 
 /// Fails, and says what to do instead, if this machine cannot run `chip`'s code
@@ -70,7 +76,8 @@ private:
   EntryPoint entry;
   std::unique_ptr<Callbacks> callbacks;
   std::unique_ptr<Gpu> gpu;
-  std::unique_ptr<llvm::orc::LLJIT> jit;
+  std::shared_ptr<KernelCache> cache;
+  std::shared_ptr<llvm::orc::LLJIT> jit;
   llvm::StringMap<int (*)(const int64_t *)> functions;
   const char *(*getStatusMessage)(int) = nullptr;
 };

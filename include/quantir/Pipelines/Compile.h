@@ -77,14 +77,29 @@ struct Program {
   const Chip *hostChip = nullptr;
   llvm::SmallVector<EntryPoint, 1> entries;
   std::unique_ptr<llvm::LLVMContext> context;
-  /// Optimized. It defines the C functions and calls the runtime.
+  /// It defines the C functions and calls the runtime.
   std::unique_ptr<llvm::Module> host;
+  bool isHostOptimized = true;
   /// A GPU's kernels, optimized; otherwise null.
   std::unique_ptr<llvm::Module> device;
   /// An Ascend chip's kernels, as AscendNPU-IR; otherwise empty.
   std::string deviceText;
   /// Their names, in the order that `host` numbers them.
   llvm::SmallVector<std::string> kernels;
+  /// With a `KernelFilter`: by name, the code of each kernel that it was asked
+  /// about. On a CPU, `host` exports or imports those.
+  llvm::StringMap<std::string> codes;
+};
+
+/// Says whether the caller has compiled a kernel with this code before.
+using KernelFilter = llvm::function_ref<bool(llvm::StringRef code)>;
+
+struct ProgramOptions {
+  bool dependentLaunch = false;
+  /// If not, host code that only calls kernels stays unoptimized.
+  bool isTimed = true;
+  /// The program leaves out the kernels that this accepts.
+  KernelFilter isCompiled = {};
 };
 
 /// "file:line:column", followed by the location's name if it has one.
@@ -101,7 +116,7 @@ mlir::LogicalResult lowerToPrimitives(mlir::ModuleOp module,
 /// Takes a module from there to LLVM IR.
 mlir::FailureOr<Program> compilePrimitives(mlir::ModuleOp module,
                                            const Chip &chip,
-                                           bool dependentLaunch = false);
+                                           const ProgramOptions &options = {});
 
 /// Both steps.
 mlir::FailureOr<Program> compile(mlir::ModuleOp module,
