@@ -104,17 +104,18 @@ LogicalResult quantir::lowerToPrimitives(ModuleOp module,
                      llvm::toString(std::move(error)));
   if (failed(lowerTosa(module)))
     return failure();
+  const Chip &chip = llvm::cantFail(lookupChip(options.lower.target));
   // Left to linalg, a GPU's product would take a thread for each result.
-  bool halves = isDevice(llvm::cantFail(lookupChip(options.lower.target)));
+  bool halves = isDevice(chip);
   if (failed(runPasses(module, [&](OpPassManager &passes) {
         passes.addPass(
             createApplyRecipePass({options.recipe, options.ignore, halves}));
       })))
     return failure();
   if (failed(normalizeEntries(module)) ||
-      failed(runPasses(module, [](OpPassManager &passes) {
+      failed(runPasses(module, [&](OpPassManager &passes) {
         passes.addPass(createConvertElementwiseToLinalgPass());
-        passes.addPass(createDecomposePass());
+        passes.addPass(createDecomposePass({chip.hasF64()}));
       })))
     return failure();
   // Before any folding, which takes agreement for granted.

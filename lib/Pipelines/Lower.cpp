@@ -15,7 +15,10 @@ using namespace quantir;
 
 void quantir::buildSelectionPipeline(OpPassManager &passes,
                                      const LowerOptions &options) {
-  passes.addPass(createDecomposePass());
+  // Selection reports an unknown target.
+  llvm::Expected<const Chip &> chip = lookupChip(options.target);
+  bool hasF64 = errorToBool(chip.takeError()) || chip->hasF64();
+  passes.addPass(createDecomposePass({hasF64}));
   // Layers that share an input then share its quantized form.
   passes.addPass(createCSEPass());
   passes.addPass(createSelectKernelsPass(

@@ -97,7 +97,8 @@ public:
       emitError(module.getLoc(), llvm::toString(std::move(error)));
       return signalPassFailure();
     }
-    if (failed(checkGeneratedFor(*chip, module)) || failed(decompose(module)))
+    if (failed(checkGeneratedFor(*chip, module)) ||
+        failed(decompose(module, chip->hasF64())))
       return signalPassFailure();
     if (!chip->usesKernels())
       return;

@@ -79,22 +79,23 @@ static Value widenToF32(TensorBuilder &b, Value tensor) {
 /// With P = kron(left, right), x W^T = (x P) (W P^-T)^T, and the inverse of a
 /// Kronecker product is the product of the inverses.
 static Quantized emitTransformedWeight(TensorBuilder &b, LinearOp op,
-                                       const Format &format) {
-  Value left = emitInverseTranspose(b, op.getLeft());
-  Value right = emitInverseTranspose(b, op.getRight());
+                                       const Format &format, bool hasF64) {
+  FloatType type = hasF64 ? FloatType(b.getF64Type()) : b.getF32Type();
+  Value left = emitInverseTranspose(b, op.getLeft(), type);
+  Value right = emitInverseTranspose(b, op.getRight(), type);
   return KroneckerQuantOp::create(b, widenToF32(b, op.getWeight()), left, right,
                                   getAttr(b, format), /*clip_ratio=*/Value())
       .getQuantized();
 }
 
-static Quantized emitWeight(TensorBuilder &b, LinearOp op,
-                            const Recipe &recipe) {
+static Quantized emitWeight(TensorBuilder &b, LinearOp op, const Recipe &recipe,
+                            bool hasF64) {
   Quantized weight{recipe.weight, op.getWeight(), op.getWeightScale(),
                    op.getWeightZeroPoint(), op.getWeightOuterScale()};
   if (weight.scale)
     return weight;
   if (recipe.transform == Transform::Kronecker)
-    return emitTransformedWeight(b, op, recipe.weight);
+    return emitTransformedWeight(b, op, recipe.weight, hasF64);
   return quantizeIfNeeded(b, weight);
 }
 
@@ -129,11 +130,11 @@ static Value emitK(TensorBuilder &b, LinearOp op, const Recipe &recipe) {
   return known && *known % 2 == 0 ? Value() : b.index(k);
 }
 
-static Value decomposeLinear(LinearOp op, const Recipe &recipe) {
+static Value decomposeLinear(LinearOp op, const Recipe &recipe, bool hasF64) {
   TensorBuilder b(op);
   Value k = emitK(b, op, recipe);
   Quantized lhs = emitInputs(b, op, recipe);
-  Quantized rhs = emitWeight(b, op, recipe);
+  Quantized rhs = emitWeight(b, op, recipe, hasF64);
   auto product =
       ScaledMMOp::create(b, op.getType(), lhs.values, getAttr(b, lhs.format),
                          lhs.scale, lhs.zeroPoint, lhs.outerScale, rhs.values,
@@ -180,7 +181,7 @@ void quantir::getDecomposeDialects(DialectRegistry &registry) {
               linalg::LinalgDialect, scf::SCFDialect, tensor::TensorDialect>();
 }
 
-LogicalResult quantir::decompose(ModuleOp module) {
+LogicalResult quantir::decompose(ModuleOp module, bool hasF64) {
   // Inside a pass these are loaded already, and nothing more may be.
   DialectRegistry registry;
   getDecomposeDialects(registry);
@@ -198,7 +199,8 @@ LogicalResult quantir::decompose(ModuleOp module) {
       if (!recipe)
         return op->emitOpError()
                << layer.getRecipeAttr() << " is not a quant.recipe";
-      result = decomposeLinear(layer, recipe.getRecipeAttr().getValue());
+      result =
+          decomposeLinear(layer, recipe.getRecipeAttr().getValue(), hasF64);
     } else if (auto fakeQuant = dyn_cast<FakeQuantOp>(op)) {
       result = decomposeFakeQuant(fakeQuant);
     } else {
@@ -216,12 +218,14 @@ LogicalResult quantir::decompose(ModuleOp module) {
 
 namespace {
 struct DecomposePass : quantir::impl::DecomposePassBase<DecomposePass> {
+  using Base::Base;
+
   void getDependentDialects(DialectRegistry &registry) const override {
     getDecomposeDialects(registry);
   }
 
   void runOnOperation() override {
-    if (failed(decompose(getOperation())))
+    if (failed(decompose(getOperation(), hasF64)))
       signalPassFailure();
   }
 };

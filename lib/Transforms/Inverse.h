@@ -11,9 +11,11 @@
 
 namespace quantir {
 
-/// The transpose of the inverse of a static, square `matrix` of at most 65,536
-/// rows, in f32. It is all NaN if the matrix is singular or not finite.
-mlir::Value emitInverseTranspose(TensorBuilder &b, mlir::Value matrix);
+/// The transpose of the inverse of a static, square `matrix` of at most 256
+/// rows, worked out in `type`, f64 or f32, and rounded to f32. It is all NaN if
+/// the matrix is singular or not finite.
+mlir::Value emitInverseTranspose(TensorBuilder &b, mlir::Value matrix,
+                                 mlir::FloatType type);
 
 } // namespace quantir
 

@@ -157,7 +157,9 @@ def test_the_command_for_an_amd_card(stand_in, run, source_dir, build_dir):
         return run(
             *(source_dir / "benchmarks/amd/run", "mi300x", "--recipes", "fp8_block"),
             *("-m", 2, "-n", 16, "-k", 32),
-            env=stand_in.environment(device, QUANT_RUN=str(build_dir / "bin/quant-run")),
+            env=stand_in.environment(
+                device, QUANT_RUN=str(build_dir / "bin/quant-run")
+            ),
             check=False,
         )
 

@@ -36,6 +36,7 @@ struct Chip {
   bool usesKernels() const {
     return family != Family::Reference && family != Family::Linalg;
   }
+  bool hasF64() const { return family != Family::Ascend; }
   /// Whether `features` turns `feature` on.
   bool has(llvm::StringRef feature) const;
   /// Whether this machine's processor can run the chip's code.

@@ -14,7 +14,7 @@ namespace quantir {
 
 /// Does what `--quant-decompose` does. A pass that calls this must depend on
 /// the dialects of `getDecomposeDialects`.
-mlir::LogicalResult decompose(mlir::ModuleOp module);
+mlir::LogicalResult decompose(mlir::ModuleOp module, bool hasF64 = true);
 
 /// Adds the dialects whose ops `decompose` creates.
 void getDecomposeDialects(mlir::DialectRegistry &registry);

@@ -80,7 +80,13 @@ def DecomposePass : Pass<"quant-decompose", "::mlir::ModuleOp"> {
     inverse transpose of the transform, and the layer still approximates
     `input * transpose(weight)`. The factors are inverted in f64 by upstream
     ops, which `--quant-hoist-weights` can move. A singular factor gives NaN.
+    Ascend has no f64, so its pipelines invert in f32, where a factor counts as
+    singular once a pivot falls to 2^-15 of its column's largest entry.
   }];
+  let options = [
+    Option<"hasF64", "f64", "bool", "true",
+           "Whether the target has f64 arithmetic">,
+  ];
 }
 
 def HoistWeightsPass : Pass<"quant-hoist-weights", "::mlir::ModuleOp"> {

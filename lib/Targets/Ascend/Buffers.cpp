@@ -42,8 +42,9 @@ const Spec &ascend::getSpec(const Chip &chip) {
 
 /// Every row starts at a multiple of this.
 constexpr int64_t kRowAlignment = 32;
-/// For the small scratch buffers that the vendor's passes add.
-constexpr int64_t kReservedUB = 8 * kKiB;
+/// For the small scratch buffers that the vendor's passes add, and the gaps
+/// that its planner leaves.
+constexpr int64_t kReservedUB = 16 * kKiB;
 
 /// Zero for anything but a tile.
 static int64_t countBytes(Value value) {
@@ -80,11 +81,9 @@ static bool isSum(Value value) {
 }
 
 static int64_t countCopies(Value tile) {
-  if (auto loaded = tile.getDefiningOp<bufferization::ToTensorOp>())
-    for (Value memory : loaded->getOperands())
-      for (Operation *user : memory.getUsers())
-        if (auto copies = user->getAttrOfType<IntegerAttr>(kCopiesAttrName))
-          return copies.getValue().getSExtValue();
+  for (Operation *user : tile.getUsers())
+    if (auto copies = user->getAttrOfType<IntegerAttr>(kCopiesAttrName))
+      return copies.getValue().getSExtValue();
   return 1;
 }
 
@@ -92,7 +91,8 @@ namespace {
 /// Finds the fullest moment of each buffer from the lifetimes of the tiles.
 class Census {
 public:
-  explicit Census(func::FuncOp function) {
+  Census(func::FuncOp function, const Spec &spec)
+      : spec(spec), function(function) {
     int64_t clock = 0;
     number(function, clock);
     changes.resize(clock + 2);
@@ -136,7 +136,7 @@ private:
       if (isView(user))
         for (Value view : user->getResults())
           collect(view, home, uses);
-      else if (!isa<scf::YieldOp>(user))
+      else if (!isa<scf::YieldOp, annotation::MarkOp>(user))
         (isCube(user) ? uses.onCube : uses.onVector) = true;
       // A use inside a loop lasts for all of it.
       Operation *outer = home->findAncestorOpInBlock(*user);
@@ -184,14 +184,32 @@ private:
     int64_t copies = countCopies(tile);
     if (auto loop = op->getParentOfType<scf::ForOp>(); loop && copies > 1)
       life = spans.at(loop);
+    // ascend950's passes fill constant tiles early, even outside the loops.
+    if (spec.isA5 && isa<hivm::VBrcOp>(op) && op->getNumOperands() != 0 &&
+        !isa<ShapedType>(op->getOperand(0).getType()))
+      life = spans.at(function);
     if (uses.onCube)
       hold(&Buffers::l1, life, bytes * copies);
-    if (uses.onVector || !isa<bufferization::ToTensorOp>(op))
+    bool isLoaded = isa<bufferization::ToTensorOp>(op);
+    if (uses.onVector || !isLoaded)
       hold(&Buffers::ub, life, bytes * copies);
-    // These work through a scratch buffer of up to their operand's size.
-    if (isa<hivm::VReduceOp, hivm::VTransposeOp, hivm::VInterleaveOp>(op) &&
+    // ascend950 makes the fractals in UB, and fills two places in L1 in turn.
+    if (spec.isA5 && uses.onCube && !isLoaded) {
+      hold(&Buffers::ub, life, bytes);
+      hold(&Buffers::l1, life, bytes);
+    }
+    hold(&Buffers::ub, made, countScratch(op, bytes));
+  }
+
+  /// From the vendor's ExtraBufferAllocations.cpp. `bytes` are the result's.
+  int64_t countScratch(Operation *op, int64_t bytes) const {
+    // ascend910b spreads each lane of a source over a line of its own.
+    if (isa<hivm::VInterleaveOp>(op))
+      return spec.isA5 ? bytes : 5 * bytes;
+    if (isa<hivm::VReduceOp, hivm::VTransposeOp>(op) &&
         op->getNumOperands() != 0)
-      hold(&Buffers::ub, made, std::max(bytes, countBytes(op->getOperand(0))));
+      return std::max(bytes, countBytes(op->getOperand(0)));
+    return 0;
   }
 
   /// The vendor's library moves K to L0A and L0B in pieces of at least 64
@@ -203,6 +221,8 @@ private:
     staging.l0b = std::max(staging.l0b, sums.back() * kBytesPerLine);
   }
 
+  const Spec &spec;
+  func::FuncOp function;
   DenseMap<Operation *, Span> spans;
   SmallVector<Buffers> changes;
   Buffers staging;
@@ -210,7 +230,7 @@ private:
 } // namespace
 
 llvm::Error ascend::checkBuffers(func::FuncOp function, const Spec &spec) {
-  Buffers needed = Census(function).getPeak();
+  Buffers needed = Census(function, spec).getPeak();
   for (auto [name, buffer] :
        {std::pair("L1", &Buffers::l1), std::pair("L0A", &Buffers::l0a),
         std::pair("L0B", &Buffers::l0b), std::pair("L0C", &Buffers::l0c),

@@ -10,6 +10,7 @@
 #include "mlir/Dialect/Bufferization/IR/Bufferization.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Dominance.h"
 #include "mlir/IR/Matchers.h"
@@ -103,9 +104,6 @@ Expr Core::load(const Window &window, TileShape shape,
   Value source = view(window, sizes);
   Value buffer = memref::AllocOp::create(
       e, MemRefType::get({shape.rows, shape.columns}, window.element));
-  if (options.isDoubleBuffered)
-    annotation::MarkOp::create(e, buffer)->setAttr(kCopiesAttrName,
-                                                   e.getI32IntegerAttr(2));
   Value target = buffer;
   if (!isWhole(sizes, shape))
     target = memref::SubViewOp::create(
@@ -125,9 +123,14 @@ Expr Core::load(const Window &window, TileShape shape,
   else
     hivm::LoadOp::create(e, source, target, hivm::PadModeAttr(), Value(),
                          Value(), Value(), BoolAttr(), Value());
-  return e.wrap(bufferization::ToTensorOp::create(
+  Value tile = bufferization::ToTensorOp::create(
       e, shape.typeOf(window.element), buffer, /*restrict=*/true,
-      /*writable=*/true));
+      /*writable=*/true);
+  // A mark on the memref would send ascend950's loads for L1 through UB.
+  if (options.isDoubleBuffered)
+    annotation::MarkOp::create(e, tile)->setAttr(kCopiesAttrName,
+                                                 e.getI32IntegerAttr(2));
+  return e.wrap(tile);
 }
 
 void Core::store(Expr tile, const Window &window) {
@@ -259,6 +262,13 @@ static void finishSignature(func::FuncOp function, const Spec &spec) {
 
 /// Gathers the constants, merges equal ops and drops unused ones.
 static void tidy(func::FuncOp function) {
+  // No loop starts below zero, and the vendor's passes refuse empty windows.
+  function.walk([](scf::ForOp loop) {
+    if (getConstantIntValue(loop.getUpperBound()).value_or(1) > 0)
+      return;
+    loop.replaceAllUsesWith(loop.getInitArgs());
+    loop.erase();
+  });
   Block &entry = function.front();
   SmallVector<arith::ConstantOp> constants;
   function.walk([&](arith::ConstantOp op) {

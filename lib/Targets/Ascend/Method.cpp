@@ -61,13 +61,17 @@ int64_t Side::getWideningBlock() const {
   return applies && scaleUse != ScaleUse::Epilogue ? format.blockColumns : 0;
 }
 
+/// Four bits times an e4m3 fit either 16-bit float.
+static bool foldsExactly(const Format &format) {
+  return format.scale == Element::E4M3 && format.info().bits == 4 &&
+         !format.zeroPoint;
+}
+
 /// `mayRound` lets a weight be rounded to `element` once it is scaled.
 static Side chooseSide(const Format &format, Element element, int64_t k,
                        bool mayRound) {
   Side side = {format};
-  // Four bits times an e4m3 fit either 16-bit float.
-  bool isExact = format.scale == Element::E4M3 && format.info().bits == 4 &&
-                 !format.zeroPoint && infoOf(element).bits >= 16;
+  bool isExact = foldsExactly(format) && infoOf(element).bits >= 16;
   if (!format.scale)
     side.scaleUse = ScaleUse::Absent;
   else if (format.blockColumns == Format::kAll ||
@@ -143,6 +147,10 @@ Expected<Method> ascend::chooseMethod(ScaledMMOp op, const CubeMode &mode) {
   int64_t k = op.getStaticK();
   Method method = {&mode, *element, chooseSide(lhs, *element, k, false),
                    chooseSide(rhs, *element, k, mayRound)};
+  for (const Side *side : {&method.lhs, &method.rhs})
+    if (side->scaleUse == ScaleUse::Partial && foldsExactly(side->format))
+      return reject("each block's sums would pass through the vector unit, "
+                    "where 16-bit elements can hold the e4m3 scales");
   method.run = chooseRun(method, k);
   if (infoOf(*element).bits >= 16 || (!lhs.zeroPoint && !rhs.zeroPoint))
     return method;

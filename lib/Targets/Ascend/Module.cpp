@@ -10,9 +10,11 @@
 #include "quantir/Dialect/Dialect.h"
 #include "quantir/Targets/Ascend/Builder.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Object/ArchiveWriter.h"
 #include "llvm/Support/Process.h"
 #include "llvm/Support/Program.h"
 #include "llvm/Support/Regex.h"
+#include "llvm/Support/StringSaver.h"
 
 using namespace mlir;
 using namespace quantir;
@@ -44,6 +46,18 @@ std::string ascend::printModule(gpu::GPUModuleOp module) {
   return text;
 }
 
+/// bishengir-compile takes one kernel at a time.
+static SmallVector<StringRef> splitFunctions(StringRef module) {
+  constexpr llvm::StringLiteral kStart = "\n  func.func @";
+  constexpr llvm::StringLiteral kEnd = "\n  }\n";
+  SmallVector<StringRef> functions;
+  for (size_t start = module.find(kStart); start != StringRef::npos;
+       start = module.find(kStart, start + 1))
+    functions.push_back(
+        module.slice(start + 1, module.find(kEnd, start) + kEnd.size()));
+  return functions;
+}
+
 /// Looks where bishengir-compile does.
 static bool isInstalled(StringRef program) {
   std::optional<std::string> folder =
@@ -72,6 +86,29 @@ llvm::Expected<std::string> ascend::emitBinary(StringRef text,
                                    "; it comes with the ascendnpu-ir wheel");
 
   std::string target = ("--target=" + spec.device).str();
-  return runFilter(*compiler, {target, "--enable-triton-kernel-compile"}, text,
-                   "mlir");
+  SmallVector<StringRef> flags = {target, "--enable-triton-kernel-compile"};
+  // This toolchain drops our marks from the tiles that it moves to L1.
+  if (!spec.isA5)
+    flags.append({"--enable-auto-multi-buffer=true",
+                  "--limit-auto-multi-buffer-buffer=only-cube",
+                  "--limit-auto-multi-buffer-only-for-local-buffer=true"});
+  SmallVector<llvm::NewArchiveMember> members;
+  llvm::BumpPtrAllocator memory;
+  for (StringRef function : splitFunctions(text)) {
+    StringRef symbol = function.split('@').second.split('(').first;
+    llvm::Expected<std::string> object =
+        runFilter(*compiler, flags, function, "mlir");
+    if (!object)
+      return llvm::createStringError("cannot compile @" + symbol + ": " +
+                                     toString(object.takeError()));
+    llvm::StringSaver saver(memory);
+    members.emplace_back(
+        llvm::MemoryBufferRef(saver.save(*object), saver.save(symbol + ".o")));
+  }
+  auto archive = llvm::writeArchiveToBuffer(
+      members, llvm::SymtabWritingMode::NoSymtab, llvm::object::Archive::K_GNU,
+      /*Deterministic=*/true, /*Thin=*/false);
+  if (!archive)
+    return archive.takeError();
+  return (*archive)->getBuffer().str();
 }

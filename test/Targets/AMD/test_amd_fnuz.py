@@ -50,7 +50,9 @@ def test_every_supplied_code_times_every_other(simulate, lhs, rhs, expected):
     program.scaled_mm(*formats, [256], 256, 1)
     kernel, y = simulate(str(program), [CODES, CODES, ONE, ONE], 1)
     assert kernel == expected
-    np.testing.assert_array_equal(y, multiply(CODES.view(OCP[lhs]), CODES.view(OCP[rhs])))
+    np.testing.assert_array_equal(
+        y, multiply(CODES.view(OCP[lhs]), CODES.view(OCP[rhs]))
+    )
 
 
 @pytest.mark.parametrize("element", OCP)

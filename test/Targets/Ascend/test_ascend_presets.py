@@ -66,6 +66,9 @@ def test_the_vendor_lowers_the_preset(run, tmp_path, chip, preset):
         cube = re.search(rf"func @\w+_{variant}_mix_aic.*?\n  }}", module, re.S)[0]
         for step in ["nd2nz", product, "fixpipe"]:
             assert f"call @{step}" in cube
+        # Two places in L1 for each side. The 950 may give them as one array.
+        places = re.findall(r"pointer_cast.*: memref<(2x)?(\d+x){4}\w+, \S*cbuf", cube)
+        assert sum(2 if pair else 1 for pair, _ in places) >= 4
 
 
 def test_random_products(run, tmp_path, chip):

@@ -33,7 +33,11 @@ def test_zero_points_in_unlike_blocks(simulate, rng, blocks):
     k, operands, numbers, formats = 700, {}, [], []
     for side, rows, block in zip(["lhs", "rhs"], [3, 35], blocks, strict=True):
         grid = (rows, -(-k // block))
-        values, zeros, scales = int8(rng, (rows, k), 8), int8(rng, grid, 8), powers(rng, grid)
+        values, zeros, scales = (
+            int8(rng, (rows, k), 8),
+            int8(rng, grid, 8),
+            powers(rng, grid),
+        )
         operands |= {side: values, f"{side}_scale": scales, f"{side}_zero_point": zeros}
         shifted = values.astype(np.float64) - zeros.repeat(block, 1)[:, :k]
         numbers.append(shifted * scales.repeat(block, 1)[:, :k])

@@ -31,12 +31,12 @@ def lower(run, tmp_path, source, chip, *flags):
     path = os.pathsep.join([str(STAND_IN), str(WHEEL / "bin"), os.environ["PATH"]])
     flags = [f"--target={chip}", "--emit=binary", "-o", output, *flags]
     run("quant-compile", program, *flags, env=os.environ | {"PATH": path})
-    module = output.read_text()
+    module = output.read_text()  # The archive's members are the stand-in's text.
 
     assert "tensor<" not in module
     assert "memref.alloc(" not in module
     assert "hivm.hir.set_flag" in module
-    declared = set(re.findall(r"func\.func private @(\w+)", module))
+    declared = set(re.findall(r"func\.func private @(?:_mlir_ciface_)?(\w+)", module))
     assert declared
     assert declared <= library(chip), declared - library(chip)
     return module

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 M, N, K = 9, 68, 600  # As in Inputs/aarch64_main.c.
+RECIPES = ["w8a8_dynamic", "mxfp4", "fp8_block", "w4a16"]
 LAYER = f"""
 func.func @layer(%x: tensor<?x{K}xf32>, %w: tensor<{K}x{N}xf32> {{quantir.weight}})
     -> tensor<?x{N}xf32> {{
@@ -28,7 +29,7 @@ def clang(build_dir):
     )
 
 
-@pytest.mark.parametrize("recipe", ["w8a8_dynamic", "mxfp4", "fp8_block", "w4a16"])
+@pytest.mark.parametrize("recipe", RECIPES)
 def test_matches_the_reference(run, clang, tmp_path, recipe):
     rng = np.random.default_rng(0)
     x = rng.standard_normal((M, K), np.float32) * np.float32(2) ** (

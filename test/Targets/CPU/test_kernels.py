@@ -18,6 +18,7 @@ from Targets.CPU.programs import (
     random_format,
     tensor,
 )
+from Targets.GPU.presets import PRESETS, layers
 
 SEED = os.environ.get("QUANTIR_TEST_SEED", "0")
 FLOATS = ["f32", "bf16", "f16"]
@@ -44,6 +45,13 @@ def check(run, tmp_path):
         return run("quant-run", path, f"--target={UNITS[unit]}", "--check", *flags)
 
     return check
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize("unit", UNITS)
+def test_preset(check, unit, preset):
+    report = check(layers([(7, 67, 360)]), unit, f"--recipe={preset}")
+    assert "check passed" in report.stdout
 
 
 def add_random_product(program, rng, lhs, rhs):

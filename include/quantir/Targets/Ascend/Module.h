@@ -24,7 +24,8 @@ mlir::LogicalResult convertLeftoversToKernels(mlir::ModuleOp module,
 /// The device functions as a module that the vendor's tools parse.
 std::string printModule(mlir::gpu::GPUModuleOp module);
 
-/// A device binary, from bishengir-compile and CANN's hivmc.
+/// An archive with a device binary for each function of `printModule`'s text,
+/// from bishengir-compile and CANN's hivmc.
 llvm::Expected<std::string> emitBinary(llvm::StringRef text, const Chip &chip);
 
 } // namespace quantir::ascend
