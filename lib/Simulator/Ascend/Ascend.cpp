@@ -12,6 +12,7 @@
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/DialectImplementation.h"
+#include "mlir/IR/Verifier.h"
 #include "mlir/Parser/Parser.h"
 #include "llvm/ADT/ScopeExit.h"
 
@@ -121,8 +122,11 @@ Error Interpreter::load(StringRef text) {
       message =
           formatv("line {0}: {1}", place ? place.getLine() : 0, one.str());
   });
-  auto module = mlir::parseSourceString<mlir::ModuleOp>(text.str(), &context);
-  if (!module)
+  auto module = mlir::parseSourceString<mlir::ModuleOp>(
+      text.str(), {&context, /*verifyAfterParse=*/false});
+  // The vendor's passes infer strides by MLIR 19's rules, and verify them.
+  if (!module || (!module->getOperation()->hasAttr("hivm.module_core_type") &&
+                  failed(mlir::verify(*module))))
     return createStringError("cannot read the module: " + message);
 
   for (auto function :

@@ -100,6 +100,21 @@ static void reinterpret(Call &call) {
     call.setResult(view);
 }
 
+static void extractMetadata(Call &call) {
+  const View &view = call.get("src");
+  Shape numbers = {view.offset};
+  append_range(numbers, concat<const int64_t>(view.sizes, view.strides));
+  for (auto [slot, number] :
+       zip_equal(drop_begin(call.step.results), numbers)) {
+    call.core.values[slot].element = &Element::get("index");
+    call.core.values[slot].lane = number;
+  }
+  View base = view;
+  base.offset = 0;
+  base.sizes = base.strides = {};
+  call.core.values[call.step.results[0]] = {base};
+}
+
 static void viewBytes(Call &call) {
   const View &source = call.get("src");
   View view =
@@ -306,6 +321,7 @@ ArrayRef<Model> ascend::getMemoryModels() {
        "restrict writable"},
       {"hivm.hir.bitcast", bitcast, "src:view"},
       {"memref.reinterpret_cast", reinterpret, kSlice, kStatic},
+      {"memref.extract_strided_metadata", extractMetadata, "src:view"},
       {"memref.view", viewBytes, "src:view shift sizes*"},
       {"memref.subview tensor.extract_slice", slice, kSlice, kStatic},
       {"memref.expand_shape tensor.expand_shape", expandShape,
@@ -313,7 +329,7 @@ ArrayRef<Model> ascend::getMemoryModels() {
       {"memref.collapse_shape tensor.collapse_shape", collapseShape, "src:view",
        "reassociation"},
       {"memref.load tensor.extract", loadScalar, "src:view indices*",
-       "nontemporal"},
+       "nontemporal markDCacheInvalidatePatternVisited"},
       {"memref.store", storeScalar, "value src:view indices*", "nontemporal"},
 
       {"hivm.hir.load", load,

@@ -126,7 +126,8 @@ ArrayRef<Model> ascend::getScalarModels() {
   using APIntOps::RoundingSDiv, APIntOps::RoundingUDiv;
   using enum APInt::Rounding;
   static const Model models[] = {
-      {"scf.for", runFor, "lower upper step inits:any*"},
+      {"scf.for", runFor, "lower upper step inits:any*",
+       "pipeline.cubeonly pipeline.veconly"},
       {"scf.if", runIf, "condition"},
 
       {"arith.constant", constant, "", "value"},

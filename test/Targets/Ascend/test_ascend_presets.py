@@ -5,10 +5,11 @@ QUANTIR_TEST_SEED deals the shapes out anew, and draws other random formats.
 
 import random
 import re
+from pathlib import Path
 
 import pytest
 
-from Targets.Ascend.vendor import lower
+from Targets.Ascend.vendor import environment, lower
 from Targets.GPU.presets import PRESETS, layers
 from Targets.GPU.test_gpu_formats import random_products
 from Targets.GPU.test_gpu_presets import SEED
@@ -39,7 +40,7 @@ KERNELS = {
 
 def check(run, source, chip, *flags):
     flags = [f"--target={chip}", "--simulate", "--check", "--explain", *flags]
-    report = run("quant-run", "-", *flags, input=source)
+    report = run("quant-run", "-", *flags, input=source, env=environment())
     assert "check passed" in report.stdout
     return report.stdout + report.stderr
 
@@ -69,6 +70,12 @@ def test_the_vendor_lowers_the_preset(run, tmp_path, chip, preset):
         # Two places in L1 for each side. The 950 may give them as one array.
         places = re.findall(r"pointer_cast.*: memref<(2x)?(\d+x){4}\w+, \S*cbuf", cube)
         assert sum(2 if pair else 1 for pair, _ in places) >= 4
+
+
+@pytest.mark.parametrize("preset", ["w8a8", "w4a16", PRESETS[SEED % len(PRESETS)]])
+def test_results_survive_the_passes_for_the_910b(run, preset):
+    filter_ = f"--device-filter={Path(__file__).with_name('after_passes.py')}"
+    check(run, layers(LARGE[:1]), "ascend910b", f"--recipe={preset}", filter_)
 
 
 def test_random_products(run, tmp_path, chip):

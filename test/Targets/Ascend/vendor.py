@@ -24,13 +24,17 @@ def library(chip):
     return names
 
 
+def environment():
+    path = [str(STAND_IN), str(WHEEL / "bin"), os.environ["PATH"]]
+    return os.environ | {"PATH": os.pathsep.join(path)}
+
+
 def lower(run, tmp_path, source, chip, *flags):
     """The module that reaches CANN, with memory planned and pipes synchronized."""
     program, output = tmp_path / "vendor.mlir", tmp_path / "vendor.o"
     program.write_text(source)
-    path = os.pathsep.join([str(STAND_IN), str(WHEEL / "bin"), os.environ["PATH"]])
     flags = [f"--target={chip}", "--emit=binary", "-o", output, *flags]
-    run("quant-compile", program, *flags, env=os.environ | {"PATH": path})
+    run("quant-compile", program, *flags, env=environment())
     module = output.read_text()  # The archive's members are the stand-in's text.
 
     assert "tensor<" not in module
