@@ -47,7 +47,7 @@ void Block::reset(MutableArrayRef<Stack> stacks) {
   ticks = stalls = 0;
   const std::vector<Extent> &variables = kernel.privateVariables;
   for (Thread &thread : threads) {
-    thread.context = stacks[thread.index].start(Thread::main);
+    thread.context = stacks[thread.index].start(Thread::main, thread.index);
     thread.privateMemory.assign(variables.empty() ? 0 : variables.back().end(),
                                 kPoison);
     thread.warp.live |= 1ULL << thread.lane;
@@ -99,7 +99,8 @@ bool Block::overcomeStall() {
   Thread::current = &threads.front();
   Context own = std::exchange(Thread::current->context, spare->start([] {
     chosen->complete(chosen->pending.front().time);
-    Thread::getCurrent().suspend();
+    Thread &thread = Thread::getCurrent();
+    thread.context.switchTo(thread.block.scheduler);
   }));
   scheduler.switchTo(Thread::current->context);
   Thread::current->context = own;
@@ -143,9 +144,7 @@ Error Block::run(Dim3 newId, MutableArrayRef<Stack> stacks) {
         break;
       continue;
     }
-    std::swap(ready[random() % ready.size()], ready.back());
-    Thread::current = ready.back();
-    ready.pop_back();
+    Thread::current = takeReady();
     scheduler.switchTo(Thread::current->context);
   }
   if (failure.empty())

@@ -102,8 +102,9 @@ Expected<Stack> Stack::create() {
   return stack;
 }
 
-Context Stack::start(void (*entry)()) {
-  size_t words = memory.allocatedSize() / sizeof(void *);
+Context Stack::start(void (*entry)(), unsigned index) {
+  size_t skipped = size_t(index) * 7 % 64 * 64;
+  size_t words = (memory.allocatedSize() - skipped) / sizeof(void *);
   void **frame = static_cast<void **>(memory.base()) + (words - kFrameWords);
   std::fill_n(frame, kFrameWords, nullptr);
   frame[kReturnWord] = reinterpret_cast<void *>(entry);

@@ -26,8 +26,9 @@ public:
   static llvm::Expected<Stack> create();
 
   /// A context that calls `entry`, which must never return. Whatever was on the
-  /// stack is abandoned.
-  Context start(void (*entry)());
+  /// stack is abandoned. Stacks with different `index`es start at different
+  /// offsets in their pages, or else all would compete for a few cache lines.
+  Context start(void (*entry)(), unsigned index = 0);
 
 private:
   explicit Stack(llvm::sys::MemoryBlock block) : memory(block) {}

@@ -17,6 +17,8 @@
 #include "llvm/TargetParser/Host.h"
 #include "llvm/Transforms/Utils/Cloning.h"
 
+#include <cmath>
+
 using namespace llvm;
 using namespace quantir::sim;
 
@@ -25,6 +27,10 @@ constexpr StringLiteral kEntryPrefix = "kernel.";
 
 static uint64_t convertFloat(const fltSemantics *from, const fltSemantics *to,
                              uint64_t bits) {
+  // Most calls round a finite f32 to bf16, which is its upper half.
+  if (from == &APFloat::IEEEsingle() && to == &APFloat::BFloat() &&
+      std::isfinite(bit_cast<float>(uint32_t(bits))))
+    return (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
   APFloat value(*from, APInt(APFloat::getSizeInBits(*from), bits));
   bool losesInfo = false;
   value.convert(*to, APFloat::rmNearestTiesToEven, &losesInfo);

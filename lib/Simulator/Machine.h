@@ -55,7 +55,7 @@ public:
       : block(block), warp(warp), index(index), lane(lane) {}
 
   /// The thread whose fiber is running.
-  static Thread &getCurrent();
+  static Thread &getCurrent() { return *current; }
 
   Block &block;
   Warp &warp;
@@ -69,7 +69,12 @@ public:
 
   void execute(const Site &newSite, uint8_t *newFrame);
   const Site &getSite() const { return *site; }
-  llvm::ArrayRef<uint8_t> getBytes(unsigned operand) const;
+  llvm::ArrayRef<uint8_t> getBytes(unsigned operand) const {
+    if (operand >= site->operands.size())
+      faultOnOperand(operand);
+    return {frame + site->operands[operand].offset,
+            site->operands[operand].size};
+  }
   /// Zero-extended or truncated to `T`.
   template <typename T = uint32_t>
   T get(unsigned operand) const {
@@ -142,12 +147,22 @@ private:
   template <typename T>
   static T read(llvm::ArrayRef<uint8_t> bytes) {
     T value{};
-    std::memcpy(&value, bytes.data(), std::min(sizeof(T), bytes.size()));
+    // A copy of a known size needs no call.
+    if (bytes.size() >= sizeof(T))
+      std::memcpy(&value, bytes.data(), sizeof(T));
+    else
+      std::memcpy(&value, bytes.data(), bytes.size());
     return value;
   }
   static void main();
   void suspend();
-  void checkSize(const char *what, size_t found, size_t required) const;
+  [[noreturn]] void faultOnOperand(unsigned operand) const;
+  [[noreturn]] void faultOnSize(const char *what, size_t found,
+                                size_t required) const;
+  void checkSize(const char *what, size_t found, size_t required) const {
+    if (found != required)
+      faultOnSize(what, found, required);
+  }
   uint8_t *access(Address address, uint64_t size, uint64_t alignment,
                   Access::Kind kind, const uint8_t *written = nullptr);
   uint8_t *access(Address address, uint64_t size, uint64_t alignment,
@@ -155,7 +170,7 @@ private:
                   const uint8_t *written = nullptr);
   void land(const Copy &copy);
 
-  static thread_local Thread *current;
+  static inline thread_local Thread *current = nullptr;
 
   Context context;
   const Site *site = nullptr;
@@ -261,6 +276,10 @@ private:
   friend class Warp;
 
   void reset(llvm::MutableArrayRef<Stack> stacks);
+  Thread *takeReady() {
+    std::swap(ready[random() % ready.size()], ready.back());
+    return ready.pop_back_val();
+  }
   void openBarrierIfFull();
   bool overcomeStall();
   std::string describeDeadlock() const;
@@ -280,7 +299,7 @@ private:
   Dim3 id = {};
   std::deque<Warp> warps;
   std::deque<Thread> threads;
-  std::vector<Thread *> ready;
+  llvm::SmallVector<Thread *, 0> ready;
   std::mt19937_64 random;
   Context scheduler;
   Stack *spare = nullptr;

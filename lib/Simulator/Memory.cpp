@@ -34,17 +34,23 @@ Expected<void *> GlobalMemory::allocate(size_t bytes) {
 }
 
 void GlobalMemory::free(void *pointer) {
+  recent = {};
   allocations.erase(reinterpret_cast<uint64_t>(pointer));
 }
 
 uint8_t *GlobalMemory::find(uint64_t address, uint64_t size) const {
-  auto found = allocations.lower_bound(address);
-  if (found == allocations.end())
-    return nullptr;
-  const auto &[start, allocation] = *found;
-  if (size > allocation.size || address - start > allocation.size - size)
-    return nullptr;
-  return allocation.data.get() + (address - start);
+  auto holds = [&](MutableArrayRef<uint8_t> bytes) {
+    return size <= bytes.size() &&
+           address - bit_cast<uint64_t>(bytes.data()) <= bytes.size() - size;
+  };
+  MutableArrayRef<uint8_t> &bytes = recent[address / kGap % recent.size()];
+  if (!bytes.data() || !holds(bytes)) {
+    auto found = allocations.lower_bound(address);
+    if (found == allocations.end())
+      return nullptr;
+    bytes = {found->second.data.get(), found->second.size};
+  }
+  return holds(bytes) ? bit_cast<uint8_t *>(address) : nullptr;
 }
 
 std::string GlobalMemory::describe(uint64_t address) const {

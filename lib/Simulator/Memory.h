@@ -10,6 +10,7 @@
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/Support/Error.h"
 
+#include <array>
 #include <cstdlib>
 #include <map>
 #include <memory>
@@ -61,6 +62,8 @@ private:
   };
   /// Descending, so that `lower_bound` is the last that starts at or before.
   std::map<uint64_t, Allocation, std::greater<>> allocations;
+  /// What `find` last found, by a hash of the address.
+  mutable std::array<llvm::MutableArrayRef<uint8_t>, 256> recent;
 };
 
 } // namespace quantir::sim

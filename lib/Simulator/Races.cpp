@@ -7,7 +7,6 @@
 #include "Races.h"
 
 #include "llvm/ADT/STLExtras.h"
-#include "llvm/Support/MathExtras.h"
 
 using namespace llvm;
 using namespace quantir::sim;
@@ -116,42 +115,68 @@ void Order::fenceProxy(unsigned thread) {
 }
 
 //===----------------------------------------------------------------------===//
-// RaceDetector
+// Shadow
 //===----------------------------------------------------------------------===//
 
-RaceDetector::RaceDetector(size_t bytes)
-    : granules(divideCeil(bytes, Granule::kBytes)) {}
-
-/// The cells stay, since the next block will need the same.
-void RaceDetector::clear() {
-  for (Granule &granule : granules)
-    for (History &history : granule.cells) {
-      history.write = {};
-      history.reads.clear();
-    }
-}
-
-void RaceDetector::Granule::split(unsigned newLogWidth) {
+template <typename Cell>
+void Shadow<Cell>::Granule::split(unsigned newLogWidth) {
   cells.resize(kBytes >> newLogWidth);
   for (size_t cell = cells.size() - 1; cell > 0; --cell)
     cells[cell] = cells[cell >> (logWidth - newLogWidth)];
   logWidth = newLogWidth;
 }
 
-template <typename Visitor>
-void RaceDetector::visit(Extent extent, Visitor visitor) {
+template <typename Cell>
+template <bool Changes, typename Visitor>
+void Shadow<Cell>::visit(Extent extent, Visitor visitor) {
   for (uint64_t offset = extent.offset; offset < extent.end();) {
-    Granule &granule = granules[offset / Granule::kBytes];
-    uint64_t first = offset % Granule::kBytes;
-    uint64_t count = std::min(Granule::kBytes - first, extent.end() - offset);
+    Granule &granule = granules[offset / kBytes];
+    uint64_t first = offset % kBytes;
+    uint64_t count = std::min(kBytes - first, extent.end() - offset);
     offset += count;
-    if (unsigned needed = countr_zero(first | count); needed < granule.logWidth)
+    if (unsigned needed = countr_zero(first | count);
+        Changes && needed < granule.logWidth)
       granule.split(needed);
-    for (History &history :
-         MutableArrayRef(granule.cells)
-             .slice(first >> granule.logWidth, count >> granule.logWidth))
-      visitor(history);
+    Cell *last = &granule.cells[(first + count - 1) >> granule.logWidth];
+    for (Cell *cell = &granule.cells[first >> granule.logWidth]; cell <= last;
+         ++cell)
+      visitor(*cell);
   }
+}
+
+//===----------------------------------------------------------------------===//
+// RaceDetector
+//===----------------------------------------------------------------------===//
+
+/// The cells stay, since the next block will need the same.
+void RaceDetector::clear() {
+  writes.visit<false>({0, bytes}, [](Access &write) { write = {}; });
+  reads.visit<false>({0, bytes}, [](ReadList &list) { list.clear(); });
+}
+
+void RaceDetector::noteRead(const Order &order, Access access,
+                            const Clock &clock, Extent extent) {
+  auto isNeedless = [&](Access read) {
+    return read.agent == access.agent ||
+           order.precedes(read, access.agent, clock);
+  };
+  reads.visit<true>(extent, [&](ReadList &list) {
+    // Most reads are by a warp that has read before, and leave the rest alone.
+    for (auto &[latest, other] : list)
+      if (order.inSameWarp(latest.agent, access.agent)) {
+        if (isNeedless(other))
+          other = isNeedless(latest) ? Access() : latest;
+        latest = access;
+        return;
+      }
+    for (auto &[latest, other] : list)
+      for (Access *read : {&latest, &other})
+        if (isNeedless(*read))
+          read->time = 0;
+    erase_if(list,
+             [](Reads two) { return !two.latest.time && !two.other.time; });
+    list.push_back({access, {}});
+  });
 }
 
 std::optional<RaceDetector::Conflict>
@@ -160,13 +185,9 @@ RaceDetector::record(const Order &order, Access access, const Clock &clock,
   auto precedes = [&](Access earlier) {
     return order.precedes(earlier, access.agent, clock);
   };
-  auto isNeedless = [&](Access read) {
-    return read.agent == access.agent || precedes(read);
-  };
   bool isAsync = access.kind >= Access::AsyncRead;
   std::optional<Conflict> conflict;
-  visit(extent, [&](History &history) {
-    Access write = history.write;
+  writes.visit<false>(extent, [&](Access write) {
     bool commutes = write.kind == access.kind &&
                     (access.kind == Access::Atomic || isRedundant);
     if (conflict)
@@ -177,36 +198,22 @@ RaceDetector::record(const Order &order, Access access, const Clock &clock,
              (write.kind == Access::Write || write.kind == Access::Atomic) &&
              int32_t(write.time) >= clock[write.agent].fenced)
       conflict = {write, /*lacksFence=*/true};
-
-    if (!access.isRead()) {
-      for (const Reads &reads : history.reads)
-        for (Access read : {reads.other, reads.latest})
-          if (!conflict && !precedes(read))
-            conflict = {read};
-      history.write = access;
-      return;
-    }
-    // Most reads are by a warp that has read before, and leave the rest alone.
-    if (order.isThread(access.agent))
-      for (Reads &reads : history.reads)
-        if (order.inSameWarp(reads.latest.agent, access.agent)) {
-          if (isNeedless(reads.other))
-            reads.other = isNeedless(reads.latest) ? Access() : reads.latest;
-          reads.latest = access;
-          return;
-        }
-    for (Reads &reads : history.reads)
-      for (Access *read : {&reads.other, &reads.latest})
-        if (isNeedless(*read))
-          read->time = 0;
-    erase_if(history.reads, [](Reads reads) {
-      return !reads.other.time && !reads.latest.time;
-    });
-    history.reads.push_back({access, {}});
   });
+  if (access.isRead()) {
+    noteRead(order, access, clock, extent);
+    return conflict;
+  }
+
+  reads.visit<false>(extent, [&](const ReadList &list) {
+    for (auto [latest, other] : list)
+      for (Access read : {other, latest})
+        if (!conflict && !precedes(read))
+          conflict = {read};
+  });
+  rewrite(access, extent);
   return conflict;
 }
 
 void RaceDetector::rewrite(Access access, Extent extent) {
-  visit(extent, [&](History &history) { history.write = access; });
+  writes.visit<true>(extent, [&](Access &write) { write = access; });
 }

@@ -13,6 +13,7 @@
 
 #include "Memory.h"
 #include "llvm/ADT/SmallVector.h"
+#include "llvm/Support/MathExtras.h"
 
 #include <array>
 
@@ -97,6 +98,30 @@ private:
   std::vector<uint32_t> warpTimes, released, published;
 };
 
+/// A `Cell` for each byte of a memory. Bytes share one as long as they have
+/// only been changed together.
+template <typename Cell>
+class Shadow {
+public:
+  explicit Shadow(size_t bytes) : granules(llvm::divideCeil(bytes, kBytes)) {}
+
+  /// Visits the cells that overlap `extent`. If they are to be changed, they
+  /// are first split to fit.
+  template <bool Changes, typename Visitor>
+  void visit(Extent extent, Visitor visitor);
+
+private:
+  static constexpr unsigned kLogBytes = 4, kBytes = 1 << kLogBytes;
+  struct Granule {
+    void split(unsigned newLogWidth);
+
+    unsigned logWidth = kLogBytes;
+    llvm::SmallVector<Cell, 1> cells = {Cell()};
+  };
+
+  std::vector<Granule> granules;
+};
+
 /// Finds accesses to one byte of a memory that nothing orders. The verdict
 /// depends on the synchronization alone, not on which thread ran first.
 class RaceDetector {
@@ -107,7 +132,7 @@ public:
     bool lacksFence = false;
   };
 
-  explicit RaceDetector(size_t bytes);
+  explicit RaceDetector(size_t bytes) : bytes(bytes) {}
 
   /// Notes an access by an agent that knows `clock`. `isRedundant` is for a
   /// write of what is already there, which may race with writes but not reads.
@@ -124,24 +149,14 @@ private:
   struct Reads {
     Access latest, other;
   };
-  struct History {
-    Access write;
-    llvm::SmallVector<Reads, 1> reads;
-  };
-  /// Has a history for each of its equal cells, which are as wide as the
-  /// accesses so far allow.
-  struct Granule {
-    static constexpr unsigned kLogBytes = 4, kBytes = 1 << kLogBytes;
-    void split(unsigned newLogWidth);
+  using ReadList = llvm::SmallVector<Reads, 1>;
 
-    unsigned logWidth = kLogBytes;
-    llvm::SmallVector<History, 1> cells = {History()};
-  };
+  void noteRead(const Order &order, Access access, const Clock &clock,
+                Extent extent);
 
-  template <typename Visitor>
-  void visit(Extent extent, Visitor visitor);
-
-  std::vector<Granule> granules;
+  size_t bytes;
+  Shadow<Access> writes{bytes};
+  Shadow<ReadList> reads{bytes};
 };
 
 } // namespace quantir::sim

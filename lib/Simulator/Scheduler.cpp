@@ -15,8 +15,6 @@ using namespace quantir::sim;
 constexpr uint64_t kMaxTicks = 1 << 28;
 constexpr uint64_t kTicksPerTurn = 1 << 10;
 
-thread_local Thread *Thread::current = nullptr;
-
 static uint64_t getBit(const Thread &thread) { return 1ULL << thread.lane; }
 
 std::string quantir::sim::toString(const Dim3 &dims) {
@@ -32,8 +30,6 @@ Dim3 quantir::sim::delinearize(uint64_t index, const Dim3 &size) {
 // Thread
 //===----------------------------------------------------------------------===//
 
-Thread &Thread::getCurrent() { return *current; }
-
 Dim3 Thread::getId() const { return delinearize(index, block.launch.block); }
 
 void Thread::main() {
@@ -45,7 +41,15 @@ void Thread::main() {
   thread.warp.stop(thread, /*exits=*/true);
 }
 
-void Thread::suspend() { context.switchTo(block.scheduler); }
+void Thread::suspend() {
+  if (block.ready.empty() || !block.failure.empty())
+    return context.switchTo(block.scheduler);
+  // Not by way of the scheduler, since the processor predicts returns only
+  // between fibers that have made the same calls.
+  current = block.takeReady();
+  if (current != this)
+    context.switchTo(current->context);
+}
 
 void Thread::sleep(function_ref<std::string()> newAwaited) {
   awaited = newAwaited;
@@ -82,16 +86,14 @@ void Thread::execute(const Site &newSite, uint8_t *newFrame) {
     warp.stop(*this, /*exits=*/false);
 }
 
-ArrayRef<uint8_t> Thread::getBytes(unsigned operand) const {
-  if (operand >= site->operands.size())
-    fault("'" + site->name + "' has no operand " + Twine(operand));
-  return {frame + site->operands[operand].offset, site->operands[operand].size};
+void Thread::faultOnOperand(unsigned operand) const {
+  fault("'" + site->name + "' has no operand " + Twine(operand));
 }
 
-void Thread::checkSize(const char *what, size_t found, size_t required) const {
-  if (found != required)
-    fault("the " + Twine(what) + " of '" + site->name + "' take " +
-          Twine(found) + " bytes, but must take " + Twine(required));
+void Thread::faultOnSize(const char *what, size_t found,
+                         size_t required) const {
+  fault("the " + Twine(what) + " of '" + site->name + "' take " + Twine(found) +
+        " bytes, but must take " + Twine(required));
 }
 
 //===----------------------------------------------------------------------===//
