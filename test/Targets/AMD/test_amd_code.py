@@ -66,13 +66,14 @@ def test_default_kernels(run, build, llvm_tools, chip, preset):
         ways = {count_ways(chip, *access) for access in function.find_lds_accesses()}
         assert ways == {1}, tiling
 
+    listing = run(llvm_tools / "llvm-objdump", "-d", "--symbolize-operands", binary)
+    loops = re.findall(r"<(L\d+)>:([^<]*)s_cbranch\w+ \1\b", listing.stdout)
+    loops = [loop for _, loop in loops if "buffer_load" in loop]
+    # A descriptor in vector registers would give each load a loop of its own.
+    assert len(loops) == len(products)
     if chip in DIRECT_LOADS:
-        listing = run(llvm_tools / "llvm-objdump", "-d", "--symbolize-operands", binary)
-        loops = re.findall(r"<(L\d+)>:([^<]*)s_cbranch\w+ \1\b", listing.stdout)
-        loops = [loop for _, loop in loops if " lds" in loop]
-        assert len(loops) == len(products)
         for loop in loops:
-            assert f"buffer_load_{DIRECT_LOADS[chip]} " in loop
+            assert re.search(f"buffer_load_{DIRECT_LOADS[chip]} .* lds", loop)
             assert "ds_write" not in loop
             # The newest stage is still on its way when the next turn starts.
             pending = min(map(int, re.findall(r"vmcnt\((\d+)\)", loop)))
