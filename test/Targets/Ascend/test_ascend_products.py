@@ -1,4 +1,4 @@
-"""Products with exact sums, against NumPy: the cases of the GPUs, and the cube's own."""
+"""Products with exact sums, against NumPy: the cases of the GPUs, and more."""
 
 import numpy as np
 import pytest
