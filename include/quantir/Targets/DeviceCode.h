@@ -22,6 +22,12 @@ namespace quantir {
 constexpr llvm::StringLiteral kCountProcessorsName = "quantirCountProcessors";
 constexpr llvm::StringLiteral kEncodeTileMapName = "quantirEncodeTileMap";
 
+namespace device {
+/// Finds the `gpu.module` among a module's `symbols`, or makes it.
+mlir::gpu::GPUModuleOp getDeviceModule(mlir::SymbolTable &symbols,
+                                       const Chip &chip);
+} // namespace device
+
 /// Turns the linalg ops and memref copies of bufferized functions into simple
 /// kernels, so that the host never touches device memory.
 mlir::LogicalResult convertLeftoversToKernels(mlir::ModuleOp module,

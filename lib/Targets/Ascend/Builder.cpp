@@ -18,6 +18,7 @@
 #include "mlir/Transforms/RegionUtils.h"
 #include "quantir/Dialect/Dialect.h"
 #include "quantir/Targets/Ascend/Dialects.h"
+#include "quantir/Targets/DeviceCode.h"
 #include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
@@ -169,18 +170,6 @@ Expr Core::loadScalar(Value memref, Type element, Expr index) {
 // Launcher
 //===----------------------------------------------------------------------===//
 
-static gpu::GPUModuleOp getDeviceModule(SymbolTable &symbols) {
-  auto host = cast<ModuleOp>(symbols.getOp());
-  if (auto found = host.getOps<gpu::GPUModuleOp>(); !found.empty())
-    return *found.begin();
-  OpBuilder builder(host.getContext());
-  host->setAttr(gpu::GPUDialect::getContainerModuleAttrName(),
-                builder.getUnitAttr());
-  auto module = gpu::GPUModuleOp::create(builder, host.getLoc(), "device");
-  symbols.insert(module);
-  return module;
-}
-
 static func::FuncOp addFunction(gpu::GPUModuleOp module, const Chip &chip,
                                 Location loc, std::string name) {
   std::ranges::replace_if(name, std::not_fn(llvm::isAlnum), '_');
@@ -285,7 +274,7 @@ static void tidy(func::FuncOp function) {
 
 void Launcher::launch(const Twine &name, Unit unit, int64_t variants,
                       function_ref<void(Core &, int64_t)> body) {
-  gpu::GPUModuleOp module = getDeviceModule(symbols);
+  gpu::GPUModuleOp module = device::getDeviceModule(symbols, chip);
   for (int64_t variant = 0;; ++variant) {
     func::FuncOp function =
         addFunction(module, chip, e.getLoc(), (prefix + "_" + name).str());

@@ -12,6 +12,7 @@ quantir_add_library(QuantIRAscend
     Method.cpp
     Module.cpp
     Operands.cpp
+    Panels.cpp
     Quantize.cpp
     Tiles.cpp
   LINK QuantIRBackend QuantIRCodegen QuantIRGPU QuantIRSelection

@@ -35,8 +35,7 @@ static Attribute getTarget(MLIRContext *context, const Chip &chip) {
                                      chip.processor, chip.features);
 }
 
-static gpu::GPUModuleOp getDeviceModule(SymbolTable &symbols,
-                                        const Chip &chip) {
+gpu::GPUModuleOp getDeviceModule(SymbolTable &symbols, const Chip &chip) {
   auto host = cast<ModuleOp>(symbols.getOp());
   if (auto found = host.getOps<gpu::GPUModuleOp>(); !found.empty())
     return *found.begin();
@@ -44,9 +43,10 @@ static gpu::GPUModuleOp getDeviceModule(SymbolTable &symbols,
   OpBuilder builder(host.getContext());
   host->setAttr(gpu::GPUDialect::getContainerModuleAttrName(),
                 builder.getUnitAttr());
-  auto module = gpu::GPUModuleOp::create(
-      builder, host.getLoc(), "device",
-      builder.getArrayAttr(getTarget(host.getContext(), chip)));
+  auto module = gpu::GPUModuleOp::create(builder, host.getLoc(), "device");
+  if (chip.isGPU())
+    module.setTargetsAttr(
+        builder.getArrayAttr(getTarget(host.getContext(), chip)));
   symbols.insert(module);
   return module;
 }

@@ -11,13 +11,13 @@ from Targets.Ascend.vendor import CHIPS, lower
 from Targets.GPU.casts import (
     ALL,
     MXFP4,
-    MXFP8,
     NVFP4,
     TOKEN,
     Program,
     check_elements,
+    compute_scales,
     execute,
-    noise,
+    use_stored_scales,
 )
 
 
@@ -75,36 +75,13 @@ COMPUTED = [
 
 
 def test_computed_scales(check, rng, chip):
-    program = Program()
-    clip = program.argument(np.array(0.9, F32))
     cases = COMPUTED[CHIPS.index(chip) :: 2]
-    for to, shape, element, option in cases:
-        x = program.argument(noise(rng, shape), element, option == "dynamic")
-        fields = ", rounding = nearest_away" if option == "away" else ""
-        operands = {"clip_ratio": clip} if option == "clip" else {}
-        q = program.quantize(x, to, shape, fields=fields, **operands)
-        k = shape[-1] if option == "dynamic" and to.packed else None
-        program.results.append(program.dequantize(q, x[1], k))
-    assert [y.shape for y in check(program)] == [case[1] for case in cases]
+    results = check(compute_scales(rng, cases))
+    assert [y.shape for y in results] == [case[1] for case in cases]
 
 
 def test_stored_scales(check, rng):
-    program = Program()
-    for to, shape in [
-        (Format("int8", "f32", zero_point=True), (9, 64)),
-        (Format("int4", "f32", (2, 8), zero_point=True), (2, 5, 21)),
-    ]:
-        blocks = to.parts(shape)["scale"][1]
-        x = program.argument(noise(rng, shape), "bf16")
-        scale = program.argument(np.asarray(rng.uniform(0.1, 2, blocks), F32))
-        zero = program.argument(np.asarray(rng.integers(1, 6, blocks), np.int8))
-        q = program.quantize(x, to, shape, scale=scale, zero_point=zero)
-        program.results.append(program.dequantize(q, x[1]))
-    # Scales of 2^-127 and NaN.
-    x = program.argument(noise(rng, (6, 64)), "bf16")
-    scale = program.argument(np.int8([[127, 0], [0, -1], [0, 1]] * 2))
-    program.results.append(program.quantize(x, MXFP8, (6, 64), scale=scale)["values"])
-    assert_array_equal(check(program)[0][1], 0)
+    assert_array_equal(check(use_stored_scales(rng))[0][1], 0)
 
 
 def test_kronecker(check, rng):

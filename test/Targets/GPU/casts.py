@@ -147,3 +147,42 @@ def check_elements(run, tmp_path, chip, elements):
         assert_array_equal(decoded, values, element)
         assert_array_equal(*(np.signbit(y[y == 0]) for y in (decoded, values)))
     return program
+
+
+def compute_scales(rng, cases):
+    """Quantizes and dequantizes each format, shape, float type and option."""
+    program = Program()
+    clip = program.argument(np.array(0.9, F32))
+    for to, shape, element, option in cases:
+        x = program.argument(noise(rng, shape), element, option == "dynamic")
+        fields = ", rounding = nearest_away" if option == "away" else ""
+        operands = {"clip_ratio": clip} if option == "clip" else {}
+        q = program.quantize(x, to, shape, fields=fields, **operands)
+        k = shape[-1] if option == "dynamic" and to.packed else None
+        program.results.append(program.dequantize(q, x[1], k))
+    return program
+
+
+def use_stored_scales(rng):
+    program = Program()
+    for to, shape in [
+        (Format("int8", "f32", zero_point=True), (9, 64)),
+        (Format("int4", "f32", (2, 8), zero_point=True), (2, 5, 21)),
+    ]:
+        blocks = to.parts(shape)["scale"][1]
+        x = program.argument(noise(rng, shape), "bf16")
+        scale = program.argument(np.asarray(rng.uniform(0.1, 2, blocks), F32))
+        zero = program.argument(np.asarray(rng.integers(1, 6, blocks), np.int8))
+        q = program.quantize(x, to, shape, scale=scale, zero_point=zero)
+        program.results.append(program.dequantize(q, x[1]))
+    # Scales of 2^-127 and NaN, and an outer scale whose inverse is infinite.
+    x = program.argument(noise(rng, (6, 64)), "bf16")
+    scale = program.argument(np.int8([[127, 0], [0, -1], [0, 1]] * 2))
+    for q in [
+        program.quantize(x, MXFP8, (6, 64), scale=scale),
+        program.quantize(
+            x, NVFP4, (6, 64), outer_scale=program.argument(np.array(0, F32))
+        ),
+    ]:
+        program.results.append(q["values"])
+    return program

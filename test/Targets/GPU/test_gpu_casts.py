@@ -8,14 +8,14 @@ from Reference.primitives import BF16, F16, F32, Format, cast, pack
 from Targets.GPU.casts import (
     ALL,
     MXFP4,
-    MXFP8,
     NAN_CODES,
     NVFP4,
     TOKEN,
     Program,
     check_elements,
+    compute_scales,
     execute,
-    noise,
+    use_stored_scales,
 )
 from Targets.GPU.shapes import tensor
 
@@ -120,41 +120,15 @@ COMPUTED = [
 
 @pytest.mark.parametrize(("chip", "turn"), [("sm_90a", 0), ("gfx950", 1)])
 def test_computed_scales(run, tmp_path, rng, chip, turn):
-    program = Program()
-    clip = program.argument(np.array(0.9, F32))
     cases = COMPUTED[turn::2]
-    for to, shape, element, option in cases:
-        x = program.argument(noise(rng, shape), element, option == "dynamic")
-        fields = ", rounding = nearest_away" if option == "away" else ""
-        operands = {"clip_ratio": clip} if option == "clip" else {}
-        q = program.quantize(x, to, shape, fields=fields, **operands)
-        k = shape[-1] if option == "dynamic" and to.packed else None
-        program.results.append(program.dequantize(q, x[1], k))
+    program = compute_scales(rng, cases)
     results, _ = execute(run, tmp_path, chip, program, "--check")
     assert [y.shape for y in results] == [case[1] for case in cases]
 
 
 @pytest.mark.parametrize("chip", ["sm_100a", "gfx1201"])
 def test_stored_scales(run, tmp_path, rng, chip):
-    program = Program()
-    for to, shape in [
-        (Format("int8", "f32", zero_point=True), (9, 64)),
-        (Format("int4", "f32", (2, 8), zero_point=True), (2, 5, 21)),
-    ]:
-        blocks = to.parts(shape)["scale"][1]
-        x = program.argument(noise(rng, shape), "bf16")
-        scale = program.argument(np.asarray(rng.uniform(0.1, 2, blocks), F32))
-        zero = program.argument(np.asarray(rng.integers(1, 6, blocks), np.int8))
-        q = program.quantize(x, to, shape, scale=scale, zero_point=zero)
-        program.results.append(program.dequantize(q, x[1]))
-    # Scales of 2^-127 and NaN, and an outer scale whose inverse is infinite.
-    x = program.argument(noise(rng, (6, 64)), "bf16")
-    scale = program.argument(np.int8([[127, 0], [0, -1], [0, 1]] * 2))
-    for q in [
-        program.quantize(x, MXFP8, (6, 64), scale=scale),
-        program.quantize(x, NVFP4, (6, 64), outer_scale=program.argument(0 * ONE)),
-    ]:
-        program.results.append(q["values"])
+    program = use_stored_scales(rng)
     results, _ = execute(run, tmp_path, chip, program, "--check")
     assert_array_equal(results[0][1], 0)
 
