@@ -85,18 +85,19 @@ SmallVector<Tiling> amd::chooseTilings(const Method &method, const Chip &chip) {
     medium.columns /= 2;
   }
 
+  // Partial sums double the accumulators, beside a long stage's fragments.
+  bool isCrowded = method.run != 0 && inputBytes > kLineBytes;
   // On CDNA a wave holds all fragments of a stage at once.
   Tiling large = {.rows = 64, .columns = columns, .stageK = stageK};
   if (core.keepsWeightsInLDS()) {
     large.waveRows = 4 * kLineBytes / inputBytes;
-    // Partial sums double the accumulators, beside a long stage's fragments.
-    int64_t most = method.run != 0 && inputBytes > kLineBytes ? 32 : 64;
-    large.columns =
-        std::min(large.waveRows * kRegisterUnit / 2 / weightBytes, most);
+    large.columns = std::min<int64_t>(
+        large.waveRows * kRegisterUnit / 2 / weightBytes, isCrowded ? 32 : 64);
   } else if (core.directBytes) {
     large.rows = 4 * kRegisterUnit / inputBytes;
   } else {
     large.waveRows = 2 * kLineBytes / inputBytes;
+    large.columns = isCrowded ? kRows : columns;
   }
   large.waveColumns = 8 / large.waveRows;
   return {fit(small), fit(medium), fit(large)};
