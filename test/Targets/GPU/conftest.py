@@ -1,12 +1,20 @@
-"""Runs a function on each simulated GPU."""
+"""Runs a function on a simulated GPU.
+
+Each test gets one chip. Nine values of QUANTIR_TEST_SEED in a row give it them all.
+"""
+
+import zlib
 
 import numpy as np
 import pytest
 
+from Targets.GPU.presets import CHIPS, SEED
 
-@pytest.fixture(params=["sm_80", "gfx950"])
+
+@pytest.fixture
 def chip(request):
-    return request.param
+    turn = SEED + zlib.crc32(request.node.name.encode())
+    return CHIPS[turn % len(CHIPS)]
 
 
 @pytest.fixture

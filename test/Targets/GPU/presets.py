@@ -1,7 +1,14 @@
-"""The presets, and plain layers to apply them to."""
+"""The chips, the presets, and plain layers to apply them to."""
+
+import os
 
 from Targets.GPU.shapes import tensor
 
+SEED = int(os.environ.get("QUANTIR_TEST_SEED", "0"))
+CHIPS = [
+    "sm_80", "sm_89", "sm_90a", "sm_100a", "sm_120a",
+    "gfx942", "gfx950", "gfx1201", "gfx90a",
+]  # fmt: skip
 PRESETS = [
     "mxfp8", "mxfp4", "nvfp4", "fp8_block", "fp8_dynamic", "w8a8_dynamic", "w8a8",
     "w4a8_dynamic", "w4a16", "mxfp4_w4a16", "mxfp4_w4a8", "w4a4_mxfp4_flatquant",

@@ -8,7 +8,7 @@ import random
 import pytest
 
 from Targets.CPU.programs import ELEMENTS, Program, random_format, tensor
-from Targets.GPU.test_gpu_presets import CHIPS, SEED
+from Targets.GPU.presets import CHIPS, SEED
 
 FLOATS = ["f32", "bf16", "f16"]
 

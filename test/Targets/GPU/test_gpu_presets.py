@@ -3,24 +3,10 @@
 QUANTIR_TEST_SEED deals the shapes and the schedules out anew.
 """
 
-import os
-
 import pytest
 
-from Targets.GPU.presets import PRESETS, layers
+from Targets.GPU.presets import CHIPS, PRESETS, SEED, layers
 
-SEED = int(os.environ.get("QUANTIR_TEST_SEED", "0"))
-CHIPS = [
-    "sm_80",
-    "sm_89",
-    "sm_90a",
-    "sm_100a",
-    "sm_120a",
-    "gfx942",
-    "gfx950",
-    "gfx1201",
-    "gfx90a",
-]
 # Few rows split K, and wrap around the ring of stages.
 SMALL = [(5, 136, 1120), (40, 131, 1080), (1, 200, 1152)]
 # More tiles than the simulated device has processors.

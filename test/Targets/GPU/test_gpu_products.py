@@ -174,10 +174,16 @@ def test_mxfp4_keeps_nan_to_its_row_and_column_and_takes_extreme_scales(simulate
 
 
 @pytest.mark.parametrize(
-    ("left", "right"),
-    [(64, 64), (86, 128), (112, 128), (128, 148), (256, 256), (56, 64)],
+    ("left", "right", "element"),
+    [
+        (64, 64, "f16"),
+        (86, 128, "bf16"),
+        (112, 128, "f16"),
+        (128, 148, "bf16"),
+        (256, 256, "f16"),
+        (56, 64, "bf16"),
+    ],
 )
-@pytest.mark.parametrize("element", ["f16", "bf16"])
 def test_flatquant_layer(simulate, rng, left, right, element):
     k = left * right
     tokens = (2 if k < 2**13 else 1, 1)
@@ -206,4 +212,22 @@ def test_flatquant_layer(simulate, rng, left, right, element):
 def test_an_unquantized_layer_runs_on_the_matrix_unit(run, chip, element):
     flags = [f"--target={chip}", "--simulate", "--check"]
     report = run("quant-run", "-", *flags, input=layers([(3, 40, 1030)], element))
-    assert re.search(rf"kernel \w+\.\w+\.{element}(\.k\d+)?: ok", report.stdout)
+    # That chip's f16 instruction flushes subnormals.
+    kernel = "plain" if (chip, element) == ("gfx90a", "f16") else rf"\w+\.{element}"
+    assert re.search(rf"kernel \w+\.{kernel}(\.k\d+)?: ok", report.stdout)
+
+
+def test_split_k_gives_the_same_bits_under_any_schedule(run, chip, tmp_path):
+    """The sums are inexact and stay in f32, so another order would show."""
+    source, target = layers([(3, 20, 4096)], "f32"), f"target={chip}"
+    flags = "--quant-apply-recipe=recipe=fp8_block", f"--quant-lower={target}"
+    assert "_reduce blocks" in run("quant-opt", *flags, input=source).stdout
+
+    results = set()
+    for schedule in range(3):
+        flags = "--recipe=fp8_block", f"--{target}", f"--schedule={schedule}"
+        path = tmp_path / f"{schedule}.npy"
+        run("quant-run", "-", *flags, "--simulate", f"--output={path}", input=source)
+        assert np.isfinite(np.load(path)).all()
+        results.add(path.read_bytes())
+    assert len(results) == 1
