@@ -211,7 +211,8 @@ void device::launchResults(Launcher &launcher, StringRef name,
                            function_ref<Exprs(const Work &)> sum) {
   Emitter &e = launcher.getEmitter();
   Expr chunks = ceilDiv(product.n, width);
-  launcher.forEach(name, product.batches * product.m * chunks, [&](Expr index) {
+  Expr count = product.batches * product.m * chunks;
+  auto storeChunk = [&](Expr index) {
     Expr row = index / chunks;
     Work work = {};
     bool isBatched = product.batches.getConstant() != 1;
@@ -222,5 +223,12 @@ void device::launchResults(Launcher &launcher, StringRef name,
     for (int64_t i = 0; i < width; ++i)
       sums.positions.push_back({0, i});
     storeResults(e, product, {product, {1, width}, work, sums}, sums);
-  });
+  };
+  auto body = [&](Workgroup &group) {
+    Expr index = group.getGlobalThread();
+    e.when(index < count, [&] { storeChunk(index); });
+  };
+  // Left to choose, ptxas takes too few registers for the loads under way.
+  launcher.launch(name, ceilDiv(count, kThreads), kThreads, body,
+                  /*residents=*/2);
 }

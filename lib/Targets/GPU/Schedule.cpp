@@ -6,6 +6,8 @@
 
 #include "quantir/Targets/GPU/Product.h"
 
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
 using namespace mlir;
 using namespace quantir;
 using namespace quantir::device;
@@ -57,8 +59,17 @@ Exprs Schedule::forEach(
     Workgroup &group, Expr workgroups, ArrayRef<Expr> values,
     function_ref<Exprs(const Work &, ArrayRef<Expr>)> body) const {
   Emitter &e = group.e;
-  return e.loop(e.i64(0), ceilDiv(count - group.index, workgroups), 1, values,
-                [&](Expr turn, ArrayRef<Expr> before) {
-                  return body(get(turn * workgroups + group.index), before);
-                });
+  // Stepping by `workgroups` keeps no number of turns in registers.
+  auto wrap = [&](ValueRange range) {
+    return llvm::map_to_vector(range, [&](Value v) { return e.wrap(v); });
+  };
+  auto loop = scf::ForOp::create(
+      e, group.index, count, workgroups, llvm::to_vector_of<Value>(values),
+      [](OpBuilder &, Location, Value, ValueRange) {});
+  OpBuilder::InsertionGuard guard(e);
+  e.setInsertionPointToStart(loop.getBody());
+  Exprs next =
+      body(get(e.wrap(loop.getInductionVar())), wrap(loop.getRegionIterArgs()));
+  scf::YieldOp::create(e, llvm::to_vector_of<Value>(next));
+  return wrap(loop.getResults());
 }

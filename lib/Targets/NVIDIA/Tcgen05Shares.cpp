@@ -39,7 +39,7 @@ Shares::Shares(const Method &method, const Tiling &tiling)
   if (method.run != 0 && n > kLanes)
     std::tie(finisherRegisters, otherRegisters) = std::pair(224, 56);
   else if (method.run != 0 && widens && finishers == 2)
-    std::tie(finisherRegisters, otherRegisters) = std::pair(168, 88);
+    std::tie(finisherRegisters, otherRegisters) = std::pair(160, 96);
   // Where buffers overlap, a finisher holds two chunks beside its addresses.
   else if (n > kLanes && wideners == 2)
     std::tie(finisherRegisters, otherRegisters) = std::pair(176, 112);
