@@ -55,12 +55,21 @@ static std::vector<Lanes> readPanel(RowReader read, int64_t first,
   return panel;
 }
 
-Lanes dot(llvm::ArrayRef<double> row, llvm::ArrayRef<Lanes> panel) {
+// Lanes never mix, so every clone gives the same sums.
+#if defined(__x86_64__) && defined(__GLIBC__)
+__attribute__((target_clones("avx512f", "avx2", "default")))
+#endif
+static Lanes sumProducts(llvm::ArrayRef<double> row,
+                         llvm::ArrayRef<Lanes> panel) {
   Lanes sums{};
   for (size_t i = 0; i < row.size(); ++i)
     for (int64_t lane = 0; lane < kRhsRows; ++lane)
       sums[lane] += row[i] * panel[i][lane];
   return sums;
+}
+
+Lanes dot(llvm::ArrayRef<double> row, llvm::ArrayRef<Lanes> panel) {
+  return sumProducts(row, panel);
 }
 
 Expected<Tensor> Product::multiply(RowReader readLhs, RowReader readRhs,

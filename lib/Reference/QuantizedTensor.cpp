@@ -203,8 +203,14 @@ float QuantizedTensor::outerScaleAt(int64_t row) const {
 void QuantizedTensor::decodeRow(int64_t row,
                                 llvm::MutableArrayRef<double> out) const {
   ArrayRef<float> table = valuesOf(format.element);
-  for (int64_t column = 0; column < columns(); ++column)
-    out[column] = table[codeAt(row, column)];
+  unsigned bits = format.info().bits;
+  const uint8_t *bytes =
+      values.getData() + row * rowBytes(format.element, columns());
+  for (int64_t column = 0, count = columns(); column < count; ++column) {
+    const uint8_t *first = bytes + column * bits / 8;
+    unsigned code = bits > 8 ? first[0] | first[1] << 8 : first[0];
+    out[column] = table[code >> (column * bits % 8) & (table.size() - 1)];
+  }
 }
 
 } // namespace quantir::reference
