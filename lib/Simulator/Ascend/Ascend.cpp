@@ -249,7 +249,7 @@ Error Interpreter::launch(StringRef name, const Launch &launch) {
     traffic.allocation = buffer->data;
     if (traffic.read != 0 || traffic.written != 0)
       counts.back().traffic.push_back(traffic);
-    buffer->history = std::vector<uint16_t>();
+    buffer->history.reset();
   }
   return error;
 }

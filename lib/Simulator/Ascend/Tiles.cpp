@@ -280,8 +280,10 @@ std::string View::record(int64_t block, bool isWrite) const {
   // that are `kOwners` apart pass for one.
   constexpr uint16_t kUntouched = 0, kShared = 1, kOwners = 32767;
   uint16_t reader = 2 + block % kOwners * 2, writer = reader + 1;
-  if (buffer->history.empty())
-    buffer->history.resize(buffer->size, kUntouched);
+  // Only the pages that a launch touches are ever cleared.
+  if (!buffer->history)
+    buffer->history.reset(
+        static_cast<uint16_t *>(safe_calloc(buffer->size, sizeof(uint16_t))));
   Traffic &traffic = buffer->traffic;
   int64_t width = element->getBytes(1);
   (isWrite ? traffic.written : traffic.read) += getCount() * width;
@@ -289,7 +291,7 @@ std::string View::record(int64_t block, bool isWrite) const {
   std::string race;
   auto touch = [&](int64_t first, int64_t bytes) {
     for (uint16_t &past :
-         MutableArrayRef(buffer->history).slice(first, bytes)) {
+         MutableArrayRef(buffer->history.get() + first, bytes)) {
       if (past == writer)
         continue;
       bool wasWritten = past != kShared && past % 2 == 1;
@@ -297,7 +299,7 @@ std::string View::record(int64_t block, bool isWrite) const {
       if ((wasWritten || (isWrite && !isOwn)) && race.empty())
         race = formatv(
             "races: it {0} byte {1} of an allocation, which {2} {3}",
-            isWrite ? "writes" : "reads", &past - buffer->history.data(),
+            isWrite ? "writes" : "reads", &past - buffer->history.get(),
             past == kShared ? "other blocks" : "block " + itostr(past / 2 - 1),
             wasWritten ? "wrote" : "read");
       traffic.distinct += !isWrite && past == kUntouched;

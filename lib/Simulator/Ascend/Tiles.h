@@ -91,7 +91,7 @@ struct Buffer {
   Shape loaded;
 
   /// For global memory: what this launch did to each byte, and in all.
-  std::vector<uint16_t> history;
+  std::unique_ptr<uint16_t, llvm::FreeDeleter> history;
   Traffic traffic;
 };
 
