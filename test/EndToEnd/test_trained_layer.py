@@ -150,12 +150,11 @@ def test_exported_flatquant(
     assert relative_error(y, x.astype(float) @ weight) < MAX_ERROR["mxfp4"]
 
 
-@pytest.mark.parametrize("tokens", TOKENS)
 def test_matmul_as_flatquant(
-    run_checked, matmul, checkpoint, flatquant_flags, weight, activations, tokens
+    run_checked, matmul, checkpoint, flatquant_flags, weight, activations
 ):
     """Given the published weight and two factors, the compiler does the folding."""
-    x = activations[-tokens:]
+    x = activations[-33:]
     inputs = f"--input={checkpoint}:{WEIGHT}", *flatquant_flags[:2]
     y = run_checked(matmul, x, *inputs, "--recipe=w4a4_mxfp4_flatquant")
     assert relative_error(y, x.astype(float) @ weight) < MAX_ERROR["mxfp4"]

@@ -10,9 +10,8 @@ from pathlib import Path
 import pytest
 
 from Targets.Ascend.vendor import environment, lower
-from Targets.GPU.presets import PRESETS, layers
+from Targets.GPU.presets import PRESETS, SEED, layers
 from Targets.GPU.test_gpu_formats import random_products
-from Targets.GPU.test_gpu_presets import SEED
 
 # Ragged, with several tiles along K.
 SMALL = [(5, 136, 1120), (1, 72, 1080), (13, 67, 1152)]

@@ -16,8 +16,9 @@ PRESETS = [
 ]  # fmt: skip
 
 
-def layers(shapes, element="bf16", name="layers"):
+def layers(shapes, element="bf16", name="layers", recipe=None):
     """A function with a float product for each (m, n, k). An m of "?" is dynamic."""
+    attributes = f'{{quantir.recipe = "{recipe}"}}' if recipe else ""
     arguments, lines, results = [], [], []
     for i, (m, n, k) in enumerate(shapes):
         x, w, y = (tensor(shape, element) for shape in [(m, k), (n, k), (m, n)])
@@ -29,7 +30,7 @@ def layers(shapes, element="bf16", name="layers"):
           %z{i} = linalg.fill ins(%zero : {element}) outs(%e{i} : {y}) -> {y}
           %y{i} = linalg.matmul indexing_maps = [
                   affine_map<(m, n, k) -> (m, k)>, affine_map<(m, n, k) -> (n, k)>,
-                  affine_map<(m, n, k) -> (m, n)>]
+                  affine_map<(m, n, k) -> (m, n)>] {attributes}
               ins(%x{i}, %w{i} : {x}, {w}) outs(%z{i} : {y}) -> {y}""")
     values = ", ".join(f"%y{i}" for i in range(len(shapes)))
     return f"""

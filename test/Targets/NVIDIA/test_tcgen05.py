@@ -5,8 +5,7 @@ import re
 import pytest
 
 from Targets.CPU.programs import Format, Program, tensor
-from Targets.GPU.presets import layers
-from Targets.GPU.test_gpu_presets import SEED
+from Targets.GPU.presets import SEED, layers
 
 NVFP4 = Format("e2m1", "e4m3", (1, 16), outer="tensor")
 MXFP4 = Format("e2m1", "e8m0", (1, 32))
