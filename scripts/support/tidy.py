@@ -58,6 +58,7 @@ def choose_sources(includes: dict[Path, set[Path]], changed: set[Path]) -> list[
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--clang-tidy", required=True)
+    parser.add_argument("--plugin", required=True, help="TidyScope.cpp, compiled")
     parser.add_argument("builds", type=Path, nargs="+", help="Ninja build folders")
     parser.add_argument("--stamps", type=Path, required=True)
     parser.add_argument("--all", action="store_true", help="ignore the stamps")
@@ -79,7 +80,8 @@ def main() -> int:
     print(f"    checking {len(sources)} of {len(includes)} sources", flush=True)
 
     def check(source: Path) -> bool:
-        command = [args.clang_tidy, "--quiet", "-p", build_of[source], source]
+        command = [args.clang_tidy, "--quiet", "--load", args.plugin]
+        command += ["-p", build_of[source], source]
         result = subprocess.run(command, capture_output=True, text=True, check=False)
         if result.returncode != 0:
             print(f"{source}:\n{result.stdout}{result.stderr}", flush=True)
