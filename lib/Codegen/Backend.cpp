@@ -122,6 +122,8 @@ Error quantir::runProgram(StringRef program, ArrayRef<StringRef> arguments,
   int status =
       sys::ExecuteAndWait(program, line, std::nullopt,
                           {StringRef(), log.str(), log.str()}, 0, 0, &message);
+  if (!message.empty())
+    message += '\n';
   if (auto text = MemoryBuffer::getFile(log))
     message += (*text)->getBuffer().rtrim();
   if (printed)

@@ -145,10 +145,14 @@ static void fillCodes(Tensor &tensor, const Role &role, Random &random) {
 /// Scales bring codes back to about 1, give or take a factor of 2 or 4.
 static void fillScales(Tensor &tensor, const Format &format, Random &random) {
   for (int64_t index : llvm::seq(tensor.getNumElements())) {
-    double scale = random.uniform(0.5, 2) / getSpread(format);
+    double spread = getSpread(format);
+    // A smaller e4m3 would be zero.
+    if (format.scale == Element::E4M3)
+      spread = std::min(spread, 256.0);
+    double scale = random.uniform(0.5, 2) / spread;
     if (format.scale == Element::E8M0)
       tensor.getData()[index] =
-          127 - std::ilogb(getSpread(format)) + random.integer(-2, 1);
+          127 - std::ilogb(spread) + random.integer(-2, 1);
     else if (format.scale == Element::E4M3)
       tensor.getData()[index] = encode(Element::E4M3, static_cast<float>(scale),
                                        Rounding::NearestEven);

@@ -58,9 +58,12 @@ static Error applyFilter(StringRef filter, std::string &text) {
   }
   if (std::error_code code = sys::writeFileWithEncoding(paths[0], text))
     return createFileError(paths[0], code);
+  ErrorOr<std::string> program = sys::findProgramByName(filter);
+  if (!program)
+    return createStringError("cannot find the device filter '" + filter + "'");
   std::string message;
   if (int status = sys::ExecuteAndWait(
-          filter, filter, std::nullopt,
+          *program, filter, std::nullopt,
           {paths[0].str(), paths[1].str(), std::nullopt}, 0, 0, &message))
     return createStringError(
         "the device filter '" + filter + "' failed: " +

@@ -169,16 +169,16 @@ static LogicalResult generateAndHoist(ModuleOp module, const Chip &chip) {
   });
 }
 
-static const Chip &getHostChipFor(const Chip &chip) {
+static const Chip *getHostChipFor(const Chip &chip) {
   if (chip.family == Family::CPU)
-    return chip;
+    return &chip;
   // A device's host code only launches, so it need not be tied to this
   // processor.
   const Chip *host = &getHostChip();
   for (const Chip &plainer : allChips())
     if (isDevice(chip) && plainer.runsOnHost())
       host = &plainer;
-  return *host;
+  return host;
 }
 
 FailureOr<Program> quantir::compilePrimitives(ModuleOp module, const Chip &chip,
@@ -195,7 +195,7 @@ FailureOr<Program> quantir::compilePrimitives(ModuleOp module, const Chip &chip,
 
   Program program;
   program.chip = &chip;
-  program.hostChip = &getHostChipFor(chip);
+  program.hostChip = getHostChipFor(chip);
   program.context = std::make_unique<llvm::LLVMContext>();
   for (const Halves &halves : *entries)
     program.entries.push_back(halves.entry);

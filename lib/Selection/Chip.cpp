@@ -47,8 +47,8 @@ static constexpr Chip kChips[] = {
      160 * kKiB, 256},
     {"gfx1201", Family::AMD, "rx9070 rx9070xt r9700", kAMDGCN, "gfx1201", "",
      32, 64 * kKiB, 64},
-    {"ascend910b", Family::Ascend, "910b"},
-    {"ascend950", Family::Ascend, "950pr"},
+    {"ascend910b", Family::Ascend, "910b ascend910b1"},
+    {"ascend950", Family::Ascend, "950pr ascend950pr ascend950pr_9579"},
 };
 
 ArrayRef<Chip> quantir::allChips() { return kChips; }

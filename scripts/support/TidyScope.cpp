@@ -17,10 +17,15 @@ using namespace clang;
 namespace {
 class Scope : public ASTConsumer {
   bool HandleTopLevelDecl(DeclGroupRef group) override {
-    for (Decl *decl : group)
+    for (Decl *decl : group) {
+      // The walk reaches these through their templates.
+      if (auto *function = dyn_cast<FunctionDecl>(decl);
+          function && function->isTemplateInstantiation())
+        continue;
       if (!decl->getASTContext().getSourceManager().isInSystemHeader(
               decl->getLocation()))
         ours.push_back(decl);
+    }
     return true;
   }
   void HandleTranslationUnit(ASTContext &context) override {

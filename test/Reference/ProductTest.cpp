@@ -177,7 +177,7 @@ TEST_F(ProductTest, AcceptsF32SumsButNoWrongBlock) {
 }
 
 /// Adds as Hopper's FP8 instructions do, and moves the sum to f32 every `run`.
-static float sumNarrowly(llvm::ArrayRef<float> terms, size_t run) {
+float sumNarrowly(llvm::ArrayRef<float> terms, size_t run) {
   auto cut = [](double x, double largest) {
     double unit = largest == 0 ? 1 : std::ldexp(1.0, std::ilogb(largest) - 13);
     return std::trunc(x / unit) * unit;

@@ -131,7 +131,7 @@ public:
 
 /// Runs a block, and gives its first fault or nothing. `parts` is one function,
 /// or the cube's and the vector unit's halves of one.
-std::string runBlock(const Chip &chip, ArrayRef<Kernel> parts, int64_t block,
+std::string runBlock(const Chip &chip, ArrayRef<Kernel> parts, int64_t index,
                      ArrayRef<Value> arguments, Counts &counts, uint64_t seed);
 
 /// One execution of an op. Its data operands are known to be in bounds.

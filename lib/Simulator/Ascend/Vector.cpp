@@ -132,7 +132,8 @@ static void compare(Call &call) {
   Lanes &a = sources[0], &b = sources[1];
   if (element->isFloat()) {
     Numbers x = element->decode(a), y = element->decode(b);
-    std::transform(x.begin(), x.end(), y.begin(), a.begin(), test);
+    for (auto [lane, left, right] : zip_equal(a, x, y))
+      lane = test(left, right);
   } else if (call.getInteger("is_signed", 1)) {
     a = combine(a, b, test);
   } else {

@@ -46,6 +46,9 @@ constexpr int64_t kRowAlignment = 32;
 /// that its planner leaves.
 constexpr int64_t kReservedUB = 16 * kKiB;
 
+/// Overlapped turns keep two tiles of sums, and two of the factors for them.
+constexpr int64_t kPipelinedTiles = 4;
+
 /// Zero for anything but a tile.
 static int64_t countBytes(Value value) {
   auto type = dyn_cast<RankedTensorType>(value.getType());
@@ -78,6 +81,16 @@ static bool isSum(Value value) {
            isCube(body.front().back().getOperand(index).getDefiningOp());
   }
   return isCube(value.getDefiningOp());
+}
+
+/// Whether a product takes a tile that the vector unit made just before it.
+/// ascend950 then overlaps the turns of the loop around them.
+static bool isBetweenVectorOps(Operation *op) {
+  return isCube(op) && llvm::any_of(op->getOperands(), [](Value operand) {
+           Operation *source = operand.getDefiningOp();
+           return source && isa<TensorType>(operand.getType()) &&
+                  !isa<bufferization::ToTensorOp, tensor::EmptyOp>(source);
+         });
 }
 
 static int64_t countCopies(Value tile) {
@@ -177,6 +190,9 @@ private:
         hold(&Buffers::ub, {made.last, life.last}, bytes);
       if (isCube(op))
         stage(op);
+      if (spec.isA5 && uses.onVector && isBetweenVectorOps(op))
+        hold(&Buffers::ub, spans.at(op->getParentOp()),
+             kPipelinedTiles * bytes);
       return;
     }
 
@@ -184,10 +200,9 @@ private:
     int64_t copies = countCopies(tile);
     if (auto loop = op->getParentOfType<scf::ForOp>(); loop && copies > 1)
       life = spans.at(loop);
-    // ascend950's passes fill constant tiles early, even outside the loops.
     if (spec.isA5 && isa<hivm::VBrcOp>(op) && op->getNumOperands() != 0 &&
         !isa<ShapedType>(op->getOperand(0).getType()))
-      life = spans.at(function);
+      life = spans.at(function); // Its passes fill constant tiles early.
     if (uses.onCube)
       hold(&Buffers::l1, life, bytes * copies);
     bool isLoaded = isa<bufferization::ToTensorOp>(op);
@@ -198,6 +213,11 @@ private:
       hold(&Buffers::ub, life, bytes);
       hold(&Buffers::l1, life, bytes);
     }
+    // It also makes a constant tile of each shift's count.
+    if (spec.isA5 && isa<hivm::VShLOp, hivm::VShROp>(op) &&
+        op->getNumOperands() > 1 &&
+        shifts.insert({op->getOperand(1), tile.getType()}).second)
+      hold(&Buffers::ub, spans.at(function), bytes);
     hold(&Buffers::ub, made, countScratch(op, bytes));
   }
 
@@ -224,6 +244,7 @@ private:
   const Spec &spec;
   func::FuncOp function;
   DenseMap<Operation *, Span> spans;
+  DenseSet<std::pair<Value, Type>> shifts;
   SmallVector<Buffers> changes;
   Buffers staging;
 };

@@ -27,7 +27,7 @@ launchStep(KernelBuilder &builder, llvm::StringRef name,
 Values generateMatmul(KernelBuilder &builder, ScaledMMOp op,
                       const Method &method);
 /// A product of any two formats, without the matrix unit.
-Values generatePlainMatmul(KernelBuilder &builder, mlir::Operation *op);
+Values generatePlainMatmul(KernelBuilder &builder, mlir::Operation *base);
 
 /// Finishes and stores the results, a thread for each `width` of a row. `sum`
 /// gives their f32 sums for a batch, a row in it and their first column.

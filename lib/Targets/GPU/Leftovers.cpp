@@ -105,8 +105,9 @@ private:
 
 /// Emits the op as a loop nest in which each independent loop runs only this
 /// thread's iteration.
-static void convertToKernel(linalg::LinalgOp op, ArrayRef<Operation *> scalarOps,
- SymbolTable &symbols, const Chip &chip) {
+static void convertToKernel(linalg::LinalgOp op,
+                            ArrayRef<Operation *> scalarOps,
+                            SymbolTable &symbols, const Chip &chip) {
   Emitter e(op.getLoc(), op);
   SmallVector<std::pair<unsigned, Expr>> extents;
   Expr count = e.i64(1);
@@ -164,10 +165,12 @@ static LogicalResult verifyHostKeepsOut(ModuleOp module, const Chip &chip) {
   return failure(module.walk<WalkOrder::PreOrder>(visit).wasInterrupted());
 }
 
-LogicalResult device::convertLeftovers(ModuleOp module, const Chip &chip, LeftoverEmitter emit) {
+LogicalResult device::convertLeftovers(ModuleOp module, const Chip &chip,
+                                       LeftoverEmitter emit) {
   module.getContext()
       ->loadDialect<affine::AffineDialect, gpu::GPUDialect,
-                    linalg::LinalgDialect, LLVM::LLVMDialect, scf::SCFDialect>();
+                    linalg::LinalgDialect, LLVM::LLVMDialect,
+                    scf::SCFDialect>();
 
   SmallVector<linalg::LinalgOp> leftovers;
   auto visit = [&](Operation *op) -> WalkResult {
@@ -207,8 +210,11 @@ LogicalResult device::convertLeftovers(ModuleOp module, const Chip &chip, Leftov
 LogicalResult quantir::convertLeftoversToKernels(ModuleOp module,
                                                  const Chip &chip) {
   module.getContext()->loadDialect<NVVM::NVVMDialect, ROCDL::ROCDLDialect>();
-  return device::convertLeftovers(module, chip, [&](linalg::LinalgOp op, ArrayRef<Operation *> scalarOps, SymbolTable &symbols) {
-    convertToKernel(op, scalarOps, symbols, chip);
-    return success();
-  });
+  return device::convertLeftovers(
+      module, chip,
+      [&](linalg::LinalgOp op, ArrayRef<Operation *> scalarOps,
+          SymbolTable &symbols) {
+        convertToKernel(op, scalarOps, symbols, chip);
+        return success();
+      });
 }

@@ -32,7 +32,7 @@ Expr StagedPlane::locate(Expr firstRow, Expr row, Expr k) const {
 StageLayout::StageLayout(const Method &method, const Tiling &tiling)
     : lhs{0, tiling.rows, tiling.stageK * method.lhs.sharedBits / 8},
       rhs{0, tiling.columns, tiling.stageK * method.rhs.sharedBits / 8},
-      bankBytes(method.vendor->bankBytes), bytes(0) {
+      bankBytes(method.vendor->bankBytes) {
   auto reserve = [&](int64_t size, int64_t alignment) {
     int64_t offset = llvm::alignToPowerOf2(bytes, alignment);
     bytes = offset + size;

@@ -32,6 +32,8 @@ def run(*command, text):
 def main():
     lowered = []
     for function in FUNCTION.findall(sys.stdin.read()):
+        if "ffts_base_address" not in function:
+            sys.exit("error: only a module for ascend910b can be simulated this way")
         dump = run("bishengir-compile", "-", *FLAGS, "-o", os.devnull, text=function)
         last = dump.stderr.rsplit("IR Dump", 1)[1]
         lowered += FUNCTION.findall(last)

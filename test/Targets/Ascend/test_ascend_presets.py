@@ -77,6 +77,12 @@ def test_results_survive_the_passes_for_the_910b(run, preset):
     check(run, layers(LARGE[:1]), "ascend910b", f"--recipe={preset}", filter_)
 
 
+def test_a_k_of_one_tile_fits_the_950(run, tmp_path):
+    # The vendor overlaps whole tiles of results then, and rows fill one register.
+    source = layers([(300, 256, 64)])
+    assert "nd2nz" in lower(run, tmp_path, source, "ascend950", "--recipe=w4a8_dynamic")
+
+
 def test_random_products(run, tmp_path, chip):
     source = random_products(random.Random(f"{SEED} {chip}"), 6)
     check(run, source, chip)

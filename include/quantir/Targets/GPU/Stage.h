@@ -53,7 +53,7 @@ struct StageLayout {
   Operand rhs;
   int64_t bankBytes;
   /// A multiple of the alignment of both tiles.
-  int64_t bytes;
+  int64_t bytes = 0;
 };
 
 /// Multiplies stages with an instruction that one wave runs on registers.
@@ -77,7 +77,7 @@ public:
 
   /// The totals before the first stage.
   Exprs start() const;
-  Exprs multiply(Expr stage, llvm::ArrayRef<Expr> totals,
+  Exprs multiply(Expr stage, llvm::ArrayRef<Expr> before,
                  const Hooks &hooks = {}) const;
   Sums finish(llvm::ArrayRef<Expr> totals) const;
 
