@@ -203,6 +203,20 @@ Exprs Loader::loadWeights(Expr step) const {
   });
 }
 
+/// LLVM may hoist, merge or drop any load into registers, unless some turn of
+/// some wave needs it for bytes of its own.
+int64_t Loader::countSureWeightLoads() const {
+  // With two steps the loop only ever loads the last, which may end early.
+  std::optional<int64_t> k = plan.product.k.getConstant();
+  if (k && *k <= 2 * plan.tiling.stageK)
+    return 0;
+  // Bands past the weight's end repeat its last, and their sums are unused.
+  std::optional<int64_t> n = plan.product.rhs.rows.getConstant();
+  return llvm::count_if(weightLoads, [&](const Load &load) {
+    return !n || load.distance / (kRows * layout.rhs.rowBytes) * kRows < *n;
+  });
+}
+
 Expr Loader::getWeights(ArrayRef<Expr> weights, Expr stage, int64_t fragment,
                         int64_t byte, int64_t words) const {
   const StageLayout::Operand &place = layout.rhs;

@@ -48,6 +48,9 @@ public:
 
   /// The wave's weights, unless they pass through LDS.
   Exprs loadWeights(Expr step) const;
+  /// How many of those loads LLVM must leave in the main loop. A wait that
+  /// counted a missing one would pass with a load into LDS still under way.
+  int64_t countSureWeightLoads() const;
   /// The wave's `fragment`th stored fragment, of `words`, from `byte` of a row
   /// on. `weights` come from `loadWeights`.
   Expr getWeights(llvm::ArrayRef<Expr> weights, Expr stage, int64_t fragment,

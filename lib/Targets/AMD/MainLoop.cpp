@@ -156,7 +156,7 @@ Exprs Ring::multiply(Expr stage, ArrayRef<Expr> weights,
 
   OpBuilder::InsertionGuard guard(e);
   e.setInsertionPointAfter(start);
-  waitForLoads(e, loader.countStageLoads() + std::ssize(weights));
+  waitForLoads(e, loader.countStageLoads() + loader.countSureWeightLoads());
   meet(e);
   setPriority(e, 1);
   pin(e);
