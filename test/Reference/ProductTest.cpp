@@ -12,6 +12,27 @@ using namespace quantir;
 using quantir::test::contains;
 using enum Element;
 
+/// Adds as Hopper's FP8 instructions do, and moves the sum to f32 every `run`.
+static float sumNarrowly(llvm::ArrayRef<float> terms, size_t run) {
+  auto cut = [](double x, double largest) {
+    double unit = largest == 0 ? 1 : std::ldexp(1.0, std::ilogb(largest) - 13);
+    return std::trunc(x / unit) * unit;
+  };
+  double total = 0, sum = 0;
+  for (size_t first = 0; first < terms.size(); first += 32) {
+    double largest = std::abs(sum);
+    for (double term : terms.slice(first, 32))
+      largest = std::max(largest, std::abs(term));
+    sum = cut(sum, largest);
+    for (double term : terms.slice(first, 32))
+      sum += cut(term, largest);
+    sum = cut(sum, std::abs(sum));
+    if ((first + 32) % run == 0)
+      total += std::exchange(sum, 0);
+  }
+  return static_cast<float>(total);
+}
+
 namespace {
 
 const Format kMXFP4{E2M1, E8M0, 1, 32};
@@ -174,27 +195,6 @@ TEST_F(ProductTest, AcceptsF32SumsButNoWrongBlock) {
       }
     }
   }
-}
-
-/// Adds as Hopper's FP8 instructions do, and moves the sum to f32 every `run`.
-float sumNarrowly(llvm::ArrayRef<float> terms, size_t run) {
-  auto cut = [](double x, double largest) {
-    double unit = largest == 0 ? 1 : std::ldexp(1.0, std::ilogb(largest) - 13);
-    return std::trunc(x / unit) * unit;
-  };
-  double total = 0, sum = 0;
-  for (size_t first = 0; first < terms.size(); first += 32) {
-    double largest = std::abs(sum);
-    for (double term : terms.slice(first, 32))
-      largest = std::max(largest, std::abs(term));
-    sum = cut(sum, largest);
-    for (double term : terms.slice(first, 32))
-      sum += cut(term, largest);
-    sum = cut(sum, std::abs(sum));
-    if ((first + 32) % run == 0)
-      total += std::exchange(sum, 0);
-  }
-  return static_cast<float>(total);
 }
 
 TEST_F(ProductTest, ANarrowAccumulatorMustBeDeclaredAndPromoted) {
