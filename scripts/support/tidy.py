@@ -38,7 +38,7 @@ def read_includes(build: Path) -> dict[Path, set[Path]]:
     includes: dict[Path, set[Path]] = {}
     for record in log.split("\n\n"):
         paths = (os.path.normpath(build / x.strip()) for x in record.split("\n")[1:])
-        ours = {Path(path).resolve() for path in paths if path.startswith(str(ROOT))}
+        ours = {Path(path).resolve() for path in paths if path.startswith(f"{ROOT}/")}
         ours = {p for p in ours if p.is_file() and not p.is_relative_to(build)}
         for source in ours & sources:
             includes[source] = ours
