@@ -40,11 +40,7 @@ def evidence(family, chip, preset):
 
 def column(run, family, chip):
     source = "\n// -----\n".join(
-        f'quant.recipe @r = "{preset}"'
-        + layers([("?", 4096, 4096)]).replace(
-            " ins(%x0", " {quantir.recipe = @r} ins(%x0"
-        )
-        for preset in PRESETS
+        layers([("?", 4096, 4096)], recipe=preset) for preset in PRESETS
     )
     passes = ["--quant-apply-recipe", f"--quant-select-kernels=target={chip} explain"]
     report = run("quant-opt", "-", "--split-input-file", *passes, input=source).stderr

@@ -17,8 +17,6 @@ using namespace quantir::ascend;
 /// The longest side of a tile of results, halved until the buffers hold it.
 constexpr int64_t kLongestSide = 128;
 constexpr int64_t kVariants = 4;
-/// The cube unit works on squares of this size.
-constexpr int64_t kFractal = 16;
 
 /// The type in which the cube unit multiplies the input by `factor`. Neither
 /// side may be rounded to reach it.

@@ -15,8 +15,6 @@ using namespace mlir;
 using namespace quantir;
 using namespace quantir::ascend;
 
-/// The rows of one cube instruction, and of the tile for few rows.
-constexpr int64_t kFractal = 16;
 /// The least tile of the weight: 8-bit fractals are this long.
 constexpr int64_t kLeastSide = 32;
 /// The length of a tile's rows at which copies reach their full rate.

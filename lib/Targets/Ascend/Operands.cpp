@@ -19,23 +19,11 @@ constexpr int64_t kAll = Format::kAll;
 /// The e8m0 code of 1.
 constexpr int64_t kUnitScale = 127;
 
-Type ascend::getCubeType(MLIRContext *context, Element element) {
-  if (element == Element::E4M3)
-    return Float8E4M3FNType::get(context);
-  if (element == Element::E5M2)
-    return Float8E5M2Type::get(context);
-  return getStorageType(context, element);
-}
-
 Expr ascend::getRemainder(Expr extent, Expr position, int64_t tile) {
   std::optional<int64_t> known = extent.getConstant();
   if (known && (*known % tile == 0 || *known < tile))
     return extent.like(std::min(*known, tile));
   return extent - position;
-}
-
-static Expr countBlocks(Expr extent, int64_t block) {
-  return block == kAll ? extent.like(1) : ceilDiv(extent, block);
 }
 
 static Expr findBlock(Expr position, int64_t block) {

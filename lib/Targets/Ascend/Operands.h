@@ -18,9 +18,6 @@ struct Extents {
   Expr k;
 };
 
-/// The element type of the cube unit's tiles. 4-bit elements come in bytes.
-mlir::Type getCubeType(mlir::MLIRContext *context, Element element);
-
 /// What is left of `extent` from `position` on, which is a multiple of `tile`.
 /// It is a constant if no tile is cut short.
 Expr getRemainder(Expr extent, Expr position, int64_t tile);

@@ -29,11 +29,8 @@ struct Blocks {
   bool isPerTensor() const {
     return rows == Format::kAll && columns == Format::kAll;
   }
-  Expr countAcross() const { return count(shape.columns, columns); }
-  Expr countDown() const { return count(shape.height, rows); }
-  static Expr count(Expr extent, int64_t block) {
-    return block == Format::kAll ? extent.like(1) : ceilDiv(extent, block);
-  }
+  Expr countAcross() const { return countBlocks(shape.columns, columns); }
+  Expr countDown() const { return countBlocks(shape.height, rows); }
 
   RowShape shape;
   int64_t rows;
@@ -94,10 +91,8 @@ public:
   TileShape tile{};
 
 private:
-  Expr countDown() const { return Blocks::count(blocks.shape.height, height); }
-  Expr countAcross() const {
-    return Blocks::count(blocks.shape.columns, width);
-  }
+  Expr countDown() const { return countBlocks(blocks.shape.height, height); }
+  Expr countAcross() const { return countBlocks(blocks.shape.columns, width); }
 
   /// Of a panel that is not at an edge.
   int64_t height;

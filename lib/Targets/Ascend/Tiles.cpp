@@ -20,6 +20,10 @@ using namespace quantir::ascend;
 // Shapes
 //===----------------------------------------------------------------------===//
 
+Expr ascend::countBlocks(Expr extent, int64_t block) {
+  return block == Format::kAll ? extent.like(1) : ceilDiv(extent, block);
+}
+
 static Expr spread(Emitter &e, Value tile, ArrayRef<int64_t> shape) {
   auto from = cast<RankedTensorType>(tile.getType());
   SmallVector<int64_t> dimensions;
@@ -104,16 +108,19 @@ Expr ascend::numberLanes(Core &core, TileShape shape, int64_t dimension) {
 // Elements
 //===----------------------------------------------------------------------===//
 
-/// The float type by which casts reach `element`; null if there is none.
-static Type getFloatType(Core &core, Element element) {
-  MLIRContext *context = core.e.getContext();
-  if (!hasCasts(core.spec, element) || infoOf(element).isInteger())
-    return {};
+Type ascend::getCubeType(MLIRContext *context, Element element) {
   if (element == Element::E4M3)
     return Float8E4M3FNType::get(context);
   if (element == Element::E5M2)
     return Float8E5M2Type::get(context);
   return getStorageType(context, element);
+}
+
+/// The float type by which casts reach `element`; null if there is none.
+static Type getFloatType(Core &core, Element element) {
+  if (!hasCasts(core.spec, element) || infoOf(element).isInteger())
+    return {};
+  return getCubeType(core.e.getContext(), element);
 }
 
 bool ascend::hasCasts(const Spec &spec, Element element) {

@@ -12,6 +12,9 @@
 
 namespace quantir::ascend {
 
+/// The cube unit works on squares of this size.
+constexpr int64_t kFractal = 16;
+
 /// Whether `lowerArithmetic` would take this scalar op if it were on tiles.
 bool hasVectorForm(mlir::Operation *op);
 
@@ -19,6 +22,9 @@ bool hasVectorForm(mlir::Operation *op);
 /// integer must be in range.
 Expr convert(Expr tile, mlir::Type element,
              hivm::RoundMode mode = hivm::RoundMode::Rint);
+
+/// How many `block`s, which may be `Format::kAll`, cover `extent`.
+Expr countBlocks(Expr extent, int64_t block);
 
 /// Spreads a scalar, a row or a column over `shape`.
 Expr broadcast(Core &core, Expr source, TileShape shape);
@@ -30,6 +36,9 @@ Expr transpose(Core &core, Expr tile);
 Expr repeatColumns(Core &core, Expr tile, int64_t times);
 /// Each lane's position along `dimension`, as an i32.
 Expr numberLanes(Core &core, TileShape shape, int64_t dimension);
+
+/// The element type of the cube unit's tiles. 4-bit elements come in bytes.
+mlir::Type getCubeType(mlir::MLIRContext *context, Element element);
 
 /// Whether the vector unit has casts to and from `element`.
 bool hasCasts(const Spec &spec, Element element);
