@@ -8,6 +8,7 @@
 
 #include "DataTypes.h"
 #include "Npy.h"
+#include "quantir/Support/Json.h"
 #include "quantir/TensorIO/Safetensors.h"
 #include "llvm/Support/FileSystem.h"
 
@@ -34,10 +35,8 @@ static std::pair<StringRef, StringRef> splitSource(StringRef source) {
 
 /// Says what a file in neither of our formats is.
 static StringRef diagnoseFormat(StringRef contents) {
-  if (contents.empty())
-    return "the file is empty";
-  if (contents.starts_with("version https://git-lfs"))
-    return "this is a Git LFS pointer, not the data; run `git lfs pull`";
+  if (std::optional<StringRef> reason = diagnosePlaceholder(contents))
+    return *reason;
   if (contents.starts_with("PK\3\4"))
     return "this is a zip archive, such as .npz or a PyTorch checkpoint; save "
            "the tensor as .npy or safetensors";
@@ -53,11 +52,30 @@ static bool looksLikeSafetensors(StringRef contents) {
          contents.drop_front(8).ltrim().starts_with("{");
 }
 
-static Expected<Tensor> readFrom(StringRef path, StringRef name) {
-  auto buffer = MemoryBuffer::getFile(path, /*IsText=*/false,
-                                      /*RequiresNullTerminator=*/false);
+static Expected<std::unique_ptr<MemoryBuffer>> mapFile(StringRef path) {
+  return errorOrToExpected(MemoryBuffer::getFile(
+      path, /*IsText=*/false, /*RequiresNullTerminator=*/false));
+}
+
+Expected<SafetensorsFile> SafetensorsFile::open(StringRef path) {
+  auto buffer = mapFile(path);
   if (!buffer)
-    return errorCodeToError(buffer.getError());
+    return createFileError(path, buffer.takeError());
+  // A file that ends before its header is for `parse` to describe.
+  StringRef contents = (*buffer)->getBuffer();
+  if (!looksLikeSafetensors(contents) &&
+      (contents.empty() || contents.size() > sizeof(uint64_t)))
+    return createFileError(path, createStringError(diagnoseFormat(contents)));
+  Expected<SafetensorsFile> file = parse(std::move(*buffer));
+  if (!file)
+    return createFileError(path, file.takeError());
+  return file;
+}
+
+static Expected<Tensor> readFrom(StringRef path, StringRef name) {
+  auto buffer = mapFile(path);
+  if (!buffer)
+    return buffer.takeError();
   StringRef contents = (*buffer)->getBuffer();
   if (contents.starts_with(npyMagic)) {
     if (!name.empty())

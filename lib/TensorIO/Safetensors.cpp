@@ -7,9 +7,9 @@
 #include "quantir/TensorIO/Safetensors.h"
 
 #include "DataTypes.h"
+#include "quantir/Support/Json.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Endian.h"
-#include "llvm/Support/JSON.h"
 
 #include <cstring>
 
@@ -32,65 +32,38 @@ static std::optional<DataType> findType(StringRef dtype) {
   return std::nullopt;
 }
 
-/// The JSON parser recurses without a limit, so a file could overflow its
-/// stack.
-static bool nestsTooDeeply(StringRef text) {
-  constexpr int maxDepth = 128;
-  int depth = 0;
-  bool inString = false;
-  for (size_t i = 0; i < text.size() && depth <= maxDepth; ++i) {
-    char c = text[i];
-    if (c == '"')
-      inString = !inString;
-    else if (inString)
-      i += c == '\\';
-    else
-      depth += (c == '[' || c == '{') - (c == ']' || c == '}');
-  }
-  return depth > maxDepth;
-}
-
-static std::optional<SmallVector<int64_t, 4>>
-parseSizes(const json::Array *array) {
-  if (!array)
+static std::optional<SmallVector<int64_t, 4>> parseSizes(Json array) {
+  if (!array.isArray())
     return std::nullopt;
   SmallVector<int64_t, 4> sizes;
-  for (const json::Value &value : *array) {
-    std::optional<uint64_t> size = value.getAsUINT64();
-    if (!size || !std::in_range<int64_t>(*size))
+  for (Json value : array.elements())
+    if (!value.isNumber() || value.text().starts_with("-") ||
+        value.text().getAsInteger(10, sizes.emplace_back()))
       return std::nullopt;
-    sizes.push_back(static_cast<int64_t>(*size));
-  }
   return sizes;
 }
 
-static Expected<Entry> parseEntry(const json::Value &value, StringRef data) {
-  const json::Object *object = value.getAsObject();
-  if (!object || !object->getString("dtype"))
+static Expected<Entry> parseEntry(Json object, StringRef data) {
+  if (!object.isObject() || !object["dtype"].isString())
     return fail("expected an object with a string 'dtype'");
-  auto shape = parseSizes(object->getArray("shape"));
+  auto shape = parseSizes(object["shape"]);
   if (!shape)
     return fail("'shape' must be a list of non-negative integers");
-  auto offsets = parseSizes(object->getArray("data_offsets"));
+  auto offsets = parseSizes(object["data_offsets"]);
   if (!offsets || offsets->size() != 2 || !is_sorted(*offsets))
     return fail("'data_offsets' must be two non-negative integers, in order");
   if (std::cmp_greater(offsets->back(), data.size()))
     return fail("the file is truncated: the tensor ends at byte {0} of the "
                 "data, which has {1}",
                 offsets->back(), data.size());
-  Entry entry{object->getString("dtype")->str(), *shape,
+  Entry entry{object["dtype"].text().str(), *shape,
               data.slice(offsets->front(), offsets->back())};
 
   // A type that we lack is an error only when its tensor is read.
-  std::optional<DataType> type = findType(entry.dtype);
+  std::optional<DataType> type = entry.getType();
   if (!type)
     return entry;
-  if (entry.dtype == kFloat4) {
-    // Rows that do not end with a byte are legal, but of no use to us.
-    if (shape->empty() || shape->back() % 2 != 0)
-      return entry;
-    shape->back() /= 2;
-  }
+  shape = entry.getShape();
   Expected<int64_t> bytes = countBytes(*type, *shape);
   if (!bytes)
     return bytes.takeError();
@@ -121,23 +94,22 @@ static Error checkTiling(const Entries &entries, StringRef data) {
 }
 
 static Expected<Entries> parseEntries(StringRef header, StringRef data) {
-  if (nestsTooDeeply(header))
-    return fail("the header is nested too deeply");
-  Expected<json::Value> root = json::parse(header);
-  if (!root)
-    return fail("the header is not JSON: {0}", toString(root.takeError()));
-  if (!root->getAsObject())
+  auto file = JsonFile::parse("header", header);
+  if (!file)
+    return file.takeError();
+  Json root = (*file)->getRoot();
+  if (!root.isObject())
     return fail("the header is not a JSON object");
 
   Entries entries;
-  for (const auto *item : json::sortedElements(*root->getAsObject())) {
-    StringRef name = item->first;
+  for (Json item : root.members()) {
+    StringRef name = item.getKey();
     if (name == "__metadata__")
       continue;
-    Expected<Entry> entry = parseEntry(item->second, data);
+    Expected<Entry> entry = parseEntry(item, data);
     if (!entry)
       return fail("tensor '{0}': {1}", name, toString(entry.takeError()));
-    entries.emplace(name, std::move(*entry));
+    entries.insert_or_assign(name.str(), std::move(*entry));
   }
   if (Error error = checkTiling(entries, data))
     return error;
@@ -186,12 +158,28 @@ static Error unknownName(const Entries &entries, StringRef name) {
               join(nearest, ", "));
 }
 
+std::optional<DataType> Entry::getType() const {
+  if (dtype == kFloat4 && (shape.empty() || shape.back() % 2 != 0))
+    return std::nullopt;
+  return findType(dtype);
+}
+
+SmallVector<int64_t, 4> Entry::getShape() const {
+  SmallVector<int64_t, 4> sizes = shape;
+  if (dtype == kFloat4 && getType())
+    sizes.back() /= 2;
+  return sizes;
+}
+
 Expected<Tensor> SafetensorsFile::read(StringRef name) const {
   auto found = entries.find(name.str());
   if (found == entries.end())
     return unknownName(entries, name);
   const Entry &entry = found->second;
-  std::optional<DataType> type = findType(entry.dtype);
+  std::optional<DataType> type = entry.getType();
+  if (!type && entry.dtype == kFloat4)
+    return fail("tensor '{0}' has the type F4, so its last size must be even",
+                name);
   if (!type) {
     auto names = map_range(allDataTypes(), [](const DataTypeInfo &info) {
       return StringRef(info.safetensorsName);
@@ -199,14 +187,7 @@ Expected<Tensor> SafetensorsFile::read(StringRef name) const {
     return fail("tensor '{0}' has the type {1}; it must be one of {2}, {3}",
                 name, entry.dtype, join(names, ", "), kFloat4);
   }
-  SmallVector<int64_t, 4> shape = entry.shape;
-  if (entry.dtype == kFloat4) {
-    if (shape.empty() || shape.back() % 2 != 0)
-      return fail("tensor '{0}' has the type F4, so its last size must be even",
-                  name);
-    shape.back() /= 2;
-  }
-  Expected<Tensor> tensor = Tensor::create(*type, shape);
+  Expected<Tensor> tensor = Tensor::create(*type, entry.getShape());
   if (tensor)
     std::memcpy(tensor->getData(), entry.bytes.data(), entry.bytes.size());
   return tensor;

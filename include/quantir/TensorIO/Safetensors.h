@@ -26,14 +26,24 @@ public:
     std::string dtype;
     llvm::SmallVector<int64_t, 4> shape;
     llvm::StringRef bytes;
+
+    /// What the tensor is read as, if it can be. `F4` is read as its bytes.
+    std::optional<DataType> getType() const;
+    llvm::SmallVector<int64_t, 4> getShape() const;
   };
   using Entries = std::map<std::string, Entry, std::less<>>;
 
   /// Checks the whole header: the tensors must tile the rest of the file.
   static llvm::Expected<SafetensorsFile>
   parse(std::unique_ptr<llvm::MemoryBuffer> buffer);
+  /// The same for a file, which errors name.
+  static llvm::Expected<SafetensorsFile> open(llvm::StringRef path);
 
   const Entries &getEntries() const { return entries; }
+  /// Where the tensor starts in the file.
+  uint64_t getOffset(const Entry &entry) const {
+    return entry.bytes.data() - buffer->getBufferStart();
+  }
 
   /// A copy of one tensor. The error for an unknown name gives the nearest.
   llvm::Expected<Tensor> read(llvm::StringRef name) const;
