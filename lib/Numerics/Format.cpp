@@ -77,10 +77,12 @@ Error Format::verify() const {
     return createStringError(
         "a zero point needs int8 or int4 elements, but they are " +
         info().name);
-  if (limit && !(*limit >= 1 && *limit <= info().largest))
-    return createStringError(
-        "the limit for " + info().name + " must be between 1 and " +
-        shortest(info().largest) + ", but is " + shortest(*limit));
+  // Some exporters scale integers to half their range, such as 127.5.
+  float most = (info().largest - info().lowest) / 2;
+  if (limit && !(*limit >= 1 && *limit <= most))
+    return createStringError("the limit for " + info().name +
+                             " must be between 1 and " + shortest(most) +
+                             ", but is " + shortest(*limit));
   return verifyBlock(*this);
 }
 

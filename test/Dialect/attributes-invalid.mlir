@@ -40,7 +40,7 @@
 
 // -----
 
-// expected-error @below {{the limit for int8 must be between 1 and 127, but is inf}}
+// expected-error @below {{the limit for int8 must be between 1 and 127.5, but is inf}}
 #bad = #quantir.format<int8, scale = f32, limit = 1.0e300>
 
 // -----
