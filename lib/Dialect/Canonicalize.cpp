@@ -213,4 +213,9 @@ void LinearOp::getCanonicalizationPatterns(RewritePatternSet &results,
   addClipPattern<LinearOp>(results);
 }
 
+void RepackOp::getCanonicalizationPatterns(RewritePatternSet &results,
+                                           MLIRContext *) {
+  addShapePatterns<RepackOp>(results);
+}
+
 } // namespace quantir

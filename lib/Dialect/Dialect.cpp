@@ -55,6 +55,9 @@ void QuantIRDialect::initialize() {
       ,
 #define GET_OP_LIST
 #include "quantir/Dialect/ProductOps.cpp.inc"
+      ,
+#define GET_OP_LIST
+#include "quantir/Dialect/StorageOps.cpp.inc"
       >(*getContext()->getLoadedDialect<quant::QuantDialect>());
 }
 

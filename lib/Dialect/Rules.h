@@ -19,6 +19,7 @@ void checkRules(Checker &checker, FakeQuantOp op);
 void checkRules(Checker &checker, KroneckerQuantOp op);
 void checkRules(Checker &checker, ScaledMMOp op);
 void checkRules(Checker &checker, LinearOp op);
+void checkRules(Checker &checker, RepackOp op);
 
 /// The shape of each result of a valid op.
 llvm::SmallVector<Shape, 1> getResultShapes(QuantizeOp op);
@@ -27,6 +28,7 @@ llvm::SmallVector<Shape, 1> getResultShapes(FakeQuantOp op);
 llvm::SmallVector<Shape, 1> getResultShapes(KroneckerQuantOp op);
 llvm::SmallVector<Shape, 1> getResultShapes(ScaledMMOp op);
 llvm::SmallVector<Shape, 1> getResultShapes(LinearOp op);
+llvm::SmallVector<Shape, 1> getResultShapes(RepackOp op);
 
 template <typename Op>
 mlir::LogicalResult verifyRules(Op op) {

@@ -7,6 +7,7 @@
 #include "quantir/Transforms/Decompose.h"
 
 #include "Inverse.h"
+#include "Repack.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -203,6 +204,8 @@ LogicalResult quantir::decompose(ModuleOp module, bool hasF64) {
           decomposeLinear(layer, recipe.getRecipeAttr().getValue(), hasF64);
     } else if (auto fakeQuant = dyn_cast<FakeQuantOp>(op)) {
       result = decomposeFakeQuant(fakeQuant);
+    } else if (auto repack = dyn_cast<RepackOp>(op)) {
+      result = decomposeRepack(repack);
     } else {
       return WalkResult::advance();
     }

@@ -18,8 +18,8 @@ def Quant_Dialect : Dialect {
     These ops join upstream's `quant` dialect, beside `quant.qcast`. A *layer*
     (`linear`, `fake_quant`) only ever decomposes into *primitives* (`quantize`,
     `dequantize`, `kronecker_quant`, `scaled_mm`), and targets implement those.
-    All are pure and reify their shapes. A *float* tensor below holds f32, bf16
-    or f16.
+    `repack` decomposes into upstream ops. All are pure and reify their shapes.
+    A *float* tensor below holds f32, bf16 or f16.
 
     ## Quantized tensors
 

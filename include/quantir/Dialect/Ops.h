@@ -45,6 +45,8 @@ struct RequiredOperands {
 #include "quantir/Dialect/LayerOps.h.inc"
 #define GET_OP_CLASSES
 #include "quantir/Dialect/ProductOps.h.inc"
+#define GET_OP_CLASSES
+#include "quantir/Dialect/StorageOps.h.inc"
 
 namespace quantir {
 

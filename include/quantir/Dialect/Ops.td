@@ -11,5 +11,6 @@ include "quantir/Dialect/CastOps.td"
 include "quantir/Dialect/KernelOps.td"
 include "quantir/Dialect/LayerOps.td"
 include "quantir/Dialect/ProductOps.td"
+include "quantir/Dialect/StorageOps.td"
 
 #endif // QUANTIR_DIALECT_OPS_TD

@@ -67,8 +67,8 @@ def DecomposePass : Pass<"quant-decompose", "::mlir::ModuleOp"> {
     `quant.linear` becomes a `quant.quantize` or `quant.kronecker_quant` for
     each side that is not yet in its format, and a `quant.scaled_mm`, which
     inherits the layer's `quantir.kernel`. `quant.fake_quant` becomes
-    `quant.quantize` and `quant.dequantize`. Unused recipes are dropped, and
-    typed views of e2m1 are packed into bytes.
+    `quant.quantize` and `quant.dequantize`, and `quant.repack` upstream ops.
+    Unused recipes are dropped, and typed views of e2m1 are packed into bytes.
 
     Under a recipe without an inputs format, 16-bit inputs pass as they are and
     f32 is rounded to bf16. The delayed strategy uses the inputs' own amax
