@@ -222,6 +222,11 @@ void Nest::chooseAxes() {
   // An address is a scalar, so a tile gathers at most one row.
   bool hasGather = llvm::any_of(
       gathers, [](auto &gather) { return !gather.second.strides.empty(); });
+  // Only the scalar unit has 64 bits, so such an input is read as an index is.
+  hasGather |= llvm::any_of(op.getDpsInputs(), [](Value input) {
+    return isa<MemRefType>(input.getType()) &&
+           getElementTypeOrSelf(input).isInteger(64);
+  });
   if (!hasGather)
     row = findLoop(serves);
   bool isDense = llvm::all_of(accesses, [&](const Access &access) {
