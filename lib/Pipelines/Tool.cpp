@@ -20,26 +20,33 @@ using namespace quantir;
 
 char Diagnosed::ID;
 
-Tool::Tool(StringRef overview)
-    : overview(overview), category("Options"),
-      file(cl::Positional, cl::Required, cl::desc("FILE"), cl::cat(category)),
-      target(
+SelectionFlags::SelectionFlags(cl::OptionCategory &category)
+    : target(
           "target", cl::init("cpu"), cl::value_desc("name"),
           cl::desc("The chip or card, `linalg` or `reference` (default: cpu)"),
           cl::cat(category)),
-      recipe("recipe", cl::value_desc("name"),
-             cl::desc("Quantize the float products that have a weight"),
-             cl::cat(category)),
-      ignore("ignore", cl::value_desc("pattern"),
-             cl::desc("Keep the recipe from functions or locations so named"),
-             cl::cat(category)),
       objective(
           "objective", cl::value_desc("tag"),
           cl::desc("Prefer kernels for latency, throughput or determinism"),
           cl::cat(category)),
       kernels("kernel", cl::CommaSeparated, cl::value_desc("name"),
               cl::desc("Use this kernel for every op of its kind"),
-              cl::cat(category)),
+              cl::cat(category)) {}
+
+LowerOptions SelectionFlags::get() const {
+  return {target, objective, to_vector(kernels)};
+}
+
+Tool::Tool(StringRef overview)
+    : overview(overview), category("Options"),
+      file(cl::Positional, cl::Required, cl::desc("FILE"), cl::cat(category)),
+      selection(category),
+      recipe("recipe", cl::value_desc("name"),
+             cl::desc("Quantize the float products that have a weight"),
+             cl::cat(category)),
+      ignore("ignore", cl::value_desc("pattern"),
+             cl::desc("Keep the recipe from functions or locations so named"),
+             cl::cat(category)),
       explain("explain", cl::desc("Say which kernels were chosen, and why"),
               cl::cat(category)),
       dependentLaunch(
@@ -50,7 +57,7 @@ Tool::Tool(StringRef overview)
 
 CompileOptions Tool::getOptions() {
   CompileOptions options;
-  options.lower = {target, objective, to_vector(kernels)};
+  options.lower = selection.get();
   options.lower.dependentLaunch = dependentLaunch;
   options.recipe = recipe;
   options.ignore = to_vector(ignore);
@@ -98,16 +105,22 @@ int quantir::report(Error error) {
   return status;
 }
 
-int Tool::run(int argc, char **argv,
-              function_ref<Error(mlir::ModuleOp, CompileOptions)> body) {
-  InitLLVM process(argc, argv, /*InstallPipeSignalExitHandler=*/false);
+bool quantir::parseCommandLine(int argc, char **argv,
+                               cl::OptionCategory &category,
+                               StringRef overview) {
   installFailureHandlers();
   errs().tie(&outs());
   registerVersionPrinter();
   cl::HideUnrelatedOptions(category);
-  if (!cl::ParseCommandLineOptions(argc, argv, overview, &errs()))
+  return cl::ParseCommandLineOptions(argc, argv, overview, &errs());
+}
+
+int Tool::run(int argc, char **argv,
+              function_ref<Error(mlir::ModuleOp, CompileOptions)> body) {
+  InitLLVM process(argc, argv, /*InstallPipeSignalExitHandler=*/false);
+  if (!parseCommandLine(argc, argv, category, overview))
     return 1;
-  if (Expected<const Chip &> chip = lookupChip(target); !chip)
+  if (Expected<const Chip &> chip = lookupChip(selection.get().target); !chip)
     return report(chip.takeError());
   if (recipe.getNumOccurrences() != 0 && recipe.empty())
     return report(

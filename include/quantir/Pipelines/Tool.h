@@ -30,6 +30,22 @@ void installFailureHandlers();
 /// Prints `error`, and any failure of standard output. Returns the exit status.
 int report(llvm::Error error);
 
+/// Installs those handlers, and parses the flags in `category`.
+bool parseCommandLine(int argc, char **argv, llvm::cl::OptionCategory &category,
+                      llvm::StringRef overview);
+
+/// `--target`, `--objective` and `--kernel`.
+class SelectionFlags {
+public:
+  explicit SelectionFlags(llvm::cl::OptionCategory &category);
+  LowerOptions get() const;
+
+private:
+  llvm::cl::opt<std::string> target;
+  llvm::cl::opt<std::string> objective;
+  llvm::cl::list<std::string> kernels;
+};
+
 /// The flags and the `main` of a tool that compiles one file.
 class Tool {
 public:
@@ -52,11 +68,9 @@ private:
   llvm::StringRef overview;
   llvm::cl::OptionCategory category;
   llvm::cl::opt<std::string> file;
-  llvm::cl::opt<std::string> target;
+  SelectionFlags selection;
   llvm::cl::opt<std::string> recipe;
   llvm::cl::list<std::string> ignore;
-  llvm::cl::opt<std::string> objective;
-  llvm::cl::list<std::string> kernels;
   llvm::cl::opt<bool> explain;
   llvm::cl::opt<bool> dependentLaunch;
 };

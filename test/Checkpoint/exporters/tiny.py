@@ -85,7 +85,9 @@ def projections(llama):
 
 def calibration(name, layer):
     """A little less than `inputs`, so that a static scale clips, each its own way."""
-    share = 0.7 + zlib.crc32(name.encode()) % 64 / 256
+    # A scale of few bits would make many inputs exact ties, which division and
+    # multiplication by the reciprocal break differently. This share gives none.
+    share = 0.71 + zlib.crc32(name.encode()) % 64 / 256
     return share * inputs(layer.in_features, layer.weight.dtype)
 
 

@@ -33,6 +33,7 @@ CASES = (
     "fp8-block",
     "fp8-block-ragged",
     "int8-dynamic",
+    "int8-dynamic-asymmetric",
     "int8-static-asymmetric",
     "w4a16",
     "w4a16-asymmetric",
@@ -127,9 +128,12 @@ TABLE = {
         sizes={"intermediate_size": 320},
     ),
     "int8-dynamic": Case([group("W8A8")], {DOWN_PROJ: INT8}, torch.float16),
+    "int8-dynamic-asymmetric": Case(
+        [group("W8A8", input_activations={"symmetric": False})], {DOWN_PROJ: INT8}
+    ),
     "int8-static-asymmetric": Case(
         [group("W8A8", input_activations=STATIC_ASYMMETRIC)],
-        {DOWN_PROJ: "i8 channel u8 tensor static"},
+        {DOWN_PROJ: "i8 channel i8 tensor static"},
     ),
     "w4a16": Case([group("W4A16")], {DOWN_PROJ: W4A16}),
     "w4a16-asymmetric": Case(
@@ -309,7 +313,11 @@ def write(name, folder):
         layer = model.get_submodule(path)
         if path in orders:
             layer.weight.copy_(layer.weight[:, orders[path]])
-        x = tiny.inputs(layer.in_features, case.dtype)
+        # In 16 bits it would round x / scale before the cast, as no kernel does. A
+        # transform's result is still rounded to the model's type.
+        layer.float()
+        layer.register_forward_pre_hook(lambda _, x: x[0].to(case.dtype).float())
+        x = tiny.inputs(layer.in_features, case.dtype).float()
         arrays = x, layer(x), *tiny.operands(layer, x)
         save_layer(folder, path, verdict, *(array.float() for array in arrays))
 

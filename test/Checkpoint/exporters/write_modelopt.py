@@ -178,7 +178,10 @@ def dequantize(tensors, shape, verdict):
 
 
 def calibrate(model):
-    model(tiny.tokens())
+    # All the tokens give the attention an amax of 6.125, and so a scale under which
+    # one input in twenty is an exact tie. The exporter breaks those by the rounding
+    # of 448 / amax, which the file does not hold.
+    model(tiny.tokens()[:1, :4])
     for name, layer in tiny.projections(model).items():
         layer(tiny.calibration(name, layer)[None])
 
