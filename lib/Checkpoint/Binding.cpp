@@ -112,9 +112,11 @@ private:
   void report(Severity severity, const StoredTensor &tensor,
               const Twine &message);
   void reportMissing(StringRef suffix);
+  bool hasType(const Slot &slot, const StoredTensor &tensor);
   bool fits(const Slot &slot, const StoredTensor &tensor, const Shape &shape);
 
   bool readSizes();
+  bool readExactSizes();
   void readScale();
   void readFactors();
   void bind(const Slot &slot);
@@ -156,8 +158,7 @@ void Binder::reportMissing(StringRef suffix) {
                        {layer, weight ? weight->file : ""});
 }
 
-bool Binder::fits(const Slot &slot, const StoredTensor &tensor,
-                  const Shape &shape) {
+bool Binder::hasType(const Slot &slot, const StoredTensor &tensor) {
   SmallVector<DataType> types = getTypes(form, slot);
   if (!tensor.type || !is_contained(types, *tensor.type)) {
     report(Severity::Error, tensor,
@@ -168,11 +169,20 @@ bool Binder::fits(const Slot &slot, const StoredTensor &tensor,
                    Verdict(form).describe()));
     return false;
   }
+  return true;
+}
+
+bool Binder::fits(const Slot &slot, const StoredTensor &tensor,
+                  const Shape &shape) {
+  if (!hasType(slot, tensor))
+    return false;
   // Stacked experts may divide their rows into blocks.
   Shape found = tensor.shape;
   if (slot.role == Role::Weight && found.size() == 4)
     found = {found[0], found[1], found[2] * found[3]};
-  if (squeeze(found) == squeeze(shape))
+  bool isGrid = slot.role == Role::WeightScale && found.size() == 2 &&
+                form.recipe.weight.blockRows > 1;
+  if (isGrid ? found == shape : squeeze(found) == squeeze(shape))
     return true;
   report(
       Severity::Error, tensor,
@@ -191,6 +201,9 @@ bool Binder::readSizes() {
     reportMissing(slot.suffixes.front());
     return false;
   }
+  // Under another type its sizes mean nothing.
+  if (!hasType(slot, *weight))
+    return false;
   Shape shape = weight->shape;
   if (scheme.isStackable && shape.size() == 4)
     shape = {shape[0], shape[1], shape[2] * shape[3]};
@@ -210,13 +223,26 @@ bool Binder::readSizes() {
   form.outputs = shape[slot.isTransposed];
   form.inputs = shape[!slot.isTransposed];
 
-  // Only this tells padding from values.
+  return readExactSizes();
+}
+
+/// Only `weight_shape` tells padding from values.
+bool Binder::readExactSizes() {
   const StoredTensor *exact = index.lookup(layer + ".weight_shape");
-  if (exact && is_contained({I32, I64}, exact->type.value_or(Bool)))
-    if (auto sizes = expectedToOptional(index.peek(*exact, 2));
-        sizes && sizes->size() == 2 && sizes->back() >= 1 &&
-        sizes->back() <= static_cast<double>(form.inputs))
-      form.inputs = static_cast<int64_t>(sizes->back());
+  if (!exact || !is_contained({I32, I64}, exact->type.value_or(Bool)))
+    return true;
+  auto sizes = expectedToOptional(index.peek(*exact, 2));
+  constexpr double kMostPadding = 7;
+  auto inputs = static_cast<double>(form.inputs);
+  if (!sizes || sizes->size() != 2 ||
+      sizes->front() != static_cast<double>(form.outputs) ||
+      sizes->back() > inputs || sizes->back() < std::max(1.0, inputs - kMostPadding)) {
+    report(Severity::Error, *exact,
+           "does not give the size of the weight, which holds " +
+               describeShape({form.outputs, form.inputs}));
+    return false;
+  }
+  form.inputs = static_cast<int64_t>(sizes->back());
   return true;
 }
 

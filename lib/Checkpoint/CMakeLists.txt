@@ -1,6 +1,6 @@
 quantir_add_library(QuantIRCheckpoint
-  SOURCES Binding.cpp Checkpoint.cpp Description.cpp Layer.cpp Names.cpp
-          Planning.cpp Problems.cpp Resolver.cpp Rules.cpp Scheme.cpp
+  SOURCES Audit.cpp Binding.cpp Checkpoint.cpp Description.cpp Layer.cpp
+          Names.cpp Planning.cpp Problems.cpp Resolver.cpp Rules.cpp Scheme.cpp
           Settings.cpp Splitting.cpp Tensors.cpp Values.cpp
           Families/CompressedTensors.cpp Families/ModelOpt.cpp
           Families/ModelSlim.cpp Families/PackedIntegers.cpp Families/Quark.cpp

@@ -6,7 +6,7 @@
 
 #include "quantir/Checkpoint/Checkpoint.h"
 
-#include "Resolver.h"
+#include "Audit.h"
 #include "Splitting.h"
 #include "llvm/ADT/DenseSet.h"
 #include "llvm/ADT/Sequence.h"
@@ -33,9 +33,9 @@ private:
   void addImplied();
   void addNamed(std::vector<LayerShape> shapes);
   std::vector<LayerShape> findStored();
-  void reportUnusedRules();
   const Layer *lookup(StringRef name) const;
   Expected<std::optional<Layer>> findFused(StringRef name);
+  Expected<std::optional<Layer>> findExperts(StringRef name);
   Error describeUnknown(StringRef name) const;
 
   Problems problems;
@@ -111,25 +111,6 @@ std::vector<LayerShape> Reader::findStored() {
   return shapes;
 }
 
-/// Without tensors only the language model's layers are known, so a skip list
-/// may rightly name others.
-void Reader::reportUnusedRules() {
-  SmallVector<StringRef> names = {"lm_head", "model.embed_tokens"};
-  for (const Layer &layer : layers)
-    names.push_back(layer.name);
-  for (const StoredTensor &tensor : index->getAll()) {
-    names.push_back(tensor.name);
-    names.push_back(tensor.name.rsplit('.').first);
-  }
-  if (description->namesEveryLayer || !(hasTensors() || isKnownModel))
-    return;
-  for (const Rule *rule : description->rules.findUnused(names, hasTensors()))
-    description->warn(rule->source,
-                      "has the pattern '" + rule->pattern +
-                          "', which matches no layer" +
-                          (hasTensors() ? "" : " that config.json implies"));
-}
-
 Error Reader::read(StringRef path, const Options &options) {
   if (Error error =
           Description::read(path, options, problems).moveInto(description))
@@ -152,7 +133,11 @@ Error Reader::read(StringRef path, const Options &options) {
     problems.add(Severity::Warning,
                  "the model type is not known, so the layers' names and sizes "
                  "are guessed; safetensors files would show the real ones");
-  reportUnusedRules();
+  if (!description->namesEveryLayer && (hasTensors() || isKnownModel))
+    auditRules(*description, *index, layers);
+  if (hasTensors())
+    auditTensors(*description, *index, layers, problems);
+  auditFusions(resolver->getFusions(), layers, problems);
   return description->takeError();
 }
 
@@ -209,6 +194,32 @@ Expected<std::optional<Layer>> Reader::findFused(StringRef name) {
   return fused;
 }
 
+/// Engines have one module for all routed experts, and stack their weights.
+Expected<std::optional<Layer>> Reader::findExperts(StringRef name) {
+  auto [module, last] = name.rsplit('.');
+  if (last == "experts")
+    std::tie(module, last) = std::pair(name, "");
+  if (getLastPart(module) != "experts")
+    return std::nullopt;
+  SmallVector<StringRef> wanted = {last};
+  for (const Fusion &fusion : resolver->getFusions())
+    if (fusion.name == last)
+      append_range(wanted, fusion.parts);
+
+  auto spellings = respell(module, RoutedExpert);
+  spellings.emplace_back(module);
+  SmallVector<Layer> members;
+  for (const Layer &layer : layers)
+    for (StringRef spelling : spellings)
+      if (StringRef rest = layer.name;
+          rest.consume_front(spelling) && rest.consume_front(".") &&
+          (last.empty() || is_contained(wanted, getLastPart(rest))))
+        members.push_back(layer);
+  if (members.empty())
+    return std::nullopt;
+  return resolver->stack(name, members);
+}
+
 Error Reader::describeUnknown(StringRef name) const {
   if (layers.empty())
     return createStringError("the checkpoint has no linear layers");
@@ -231,11 +242,13 @@ Expected<Layer> Reader::findLayer(StringRef name) {
   name = resolver->save(name);
   if (const Layer *listed = lookup(name))
     return *listed;
-  Expected<std::optional<Layer>> fused = findFused(name);
-  if (!fused)
-    return fused.takeError();
-  if (*fused)
-    return **fused;
+  for (auto find : {&Reader::findExperts, &Reader::findFused}) {
+    Expected<std::optional<Layer>> found = (this->*find)(name);
+    if (!found)
+      return found.takeError();
+    if (*found)
+      return **found;
+  }
 
   bool isLinear = classify(name) != NotLinear;
   if (hasTensors() ? isLinear || index->getWithPrefix(name + ".").empty()

@@ -54,6 +54,12 @@ constexpr SideFile kSideFiles[] = {{"hf_quant_config.json", "modelopt"},
                                    {"quant_config.json", "awq"},
                                    {"quantization_config.json", ""}};
 
+static void refuseMethod(Json telltale, StringRef method) {
+  telltale.refuse("belongs to " + method +
+                  ", which is not supported; the supported methods are " +
+                  join(map_range(kFamilies, [](auto &f) { return f.name; }), ", "));
+}
+
 static const Family &chooseFamily(Json settings, StringRef assumed) {
   Json method = settings["quant_method"];
   std::string word = method.word();
@@ -69,10 +75,7 @@ static const Family &chooseFamily(Json settings, StringRef assumed) {
       return family;
   if (Json flag = settings.first({"load_in_4bit", "load_in_8bit"});
       flag && word.empty())
-    flag.refuse(
-        "belongs to bitsandbytes, which is not supported; the "
-        "supported methods are " +
-        join(map_range(kFamilies, [](auto &f) { return f.name; }), ", "));
+    refuseMethod(flag, "bitsandbytes");
   return chooseRow(method, kFamilies);
 }
 
@@ -192,6 +195,9 @@ Error Description::find(StringRef path) {
 
   summary.floatType = readFloatType(*this);
   summary.family = "none";
+  if (Json mlx = config["quantization"];
+      settings.isEmpty() && mlx.isObject() && mlx["bits"])
+    refuseMethod(mlx, "MLX");
   if (settings.isEmpty())
     return Error::success();
   if (settings["quantization"].isObject())

@@ -54,7 +54,9 @@ public:
   std::deque<RotationRule> rotations;
   /// The layers that the description names, if it names them one by one.
   std::vector<LayerShape> layers;
-  /// Whether there are no others.
+  /// The tensors that it names.
+  std::vector<llvm::StringRef> tensors;
+  /// Whether there are no other layers.
   bool namesEveryLayer = false;
 
 private:
@@ -113,8 +115,9 @@ void addUnconverted(RuleList &rules, Json settings);
 // The parts of compressed-tensors.
 
 void readTransforms(Description &description, Json settings);
-/// Adds one of its targets: a name, an expression or a module's class.
-void addModuleRule(RuleList &rules, llvm::StringRef key, Json entry,
+/// Adds one of its targets: a name, an expression or a module's class. Returns
+/// false for a class whose layers are not known.
+bool addModuleRule(RuleList &rules, llvm::StringRef key, Json entry,
                    const Scheme *scheme);
 
 } // namespace quantir::checkpoint

@@ -6,6 +6,7 @@
 
 #include "Resolver.h"
 
+#include "llvm/ADT/DenseSet.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace llvm;
@@ -171,7 +172,12 @@ void Resolver::bind(Layer &layer, Request request, Kind kind) {
   if (weight && weight->shape.size() == 3 && !request.scheme->isStackable) {
     request.shape = {name, 0, 0, weight->shape.front()};
     layer.form = intern(startForm(request, *request.scheme), false);
-    if (!isFloat)
+    auto isScale = [](const StoredTensor &tensor) {
+      return getLastPart(tensor.name).contains("scale");
+    };
+    if (!isFloat && none_of(index.getWithPrefix(name), isScale))
+      problems.add(Severity::Error, " is quantized, but has no scale", place);
+    else if (!isFloat)
       problems.add(Severity::Warning,
                    " stacks its experts in a layout that is not read, so it is "
                    "not checked and has no function",
@@ -191,6 +197,10 @@ void Resolver::bind(Layer &layer, Request request, Kind kind) {
     layer.rule = "stored with a scale";
   } else {
     binding = bindTensors(request, index);
+    if (weight && !isFloat && description.summary.source.empty())
+      problems.add(Severity::Error,
+                   "the weights are quantized, but neither config.json nor a "
+                   "file beside it says how");
   }
   problems.append(binding->problems);
 
@@ -266,6 +276,37 @@ const Form *Resolver::intern(Form form, bool hasFunction) {
   return &kept;
 }
 
+static Error describeDisagreement(StringRef name, ArrayRef<Layer> parts) {
+  auto describe = [&](const Layer &part) {
+    return formatv("\n  {0} {1} is {2} ({3})", part.name,
+                   describeShape({part.form->outputs, part.form->inputs}),
+                   Verdict(*part.form).describe(), part.rule)
+        .str();
+  };
+  return createStringError(name + " cannot be fused, since its parts disagree:" +
+                           join(map_range(parts, describe), ""));
+}
+
+Expected<Layer> Resolver::stack(StringRef name, ArrayRef<Layer> members) {
+  const Layer &first = members.front();
+  Form form{first.form->scheme, first.form->recipe, first.form->floatType, 0,
+            first.form->inputs};
+  auto getExpert = [](const Layer &layer) { return layer.name.rsplit('.').first; };
+  DenseSet<StringRef> experts;
+  for (const Layer &member : members) {
+    if (!(member.form->recipe == form.recipe))
+      return describeDisagreement(name, {first, member});
+    experts.insert(getExpert(member));
+    if (getExpert(member) == getExpert(first) && member.split == first.split)
+      form.outputs += member.form->outputs;
+  }
+  form.experts = std::max<int64_t>(first.form->experts, experts.size());
+  return Layer{.name = name,
+               .form = intern(std::move(form), /*hasFunction=*/false),
+               .rule = first.rule,
+               .split = first.split};
+}
+
 Expected<Layer> Resolver::fuse(StringRef name, ArrayRef<Layer> parts) {
   const Layer &first = parts.front();
   auto isLikeFirst = [&](const Layer &part) {
@@ -273,18 +314,8 @@ Expected<Layer> Resolver::fuse(StringRef name, ArrayRef<Layer> parts) {
            part.form->inputs == first.form->inputs &&
            part.form->experts == first.form->experts;
   };
-  if (!all_of(parts, isLikeFirst)) {
-    auto describe = [&](const Layer &part) {
-      return formatv("\n  {0} {1} is {2} ({3})", part.name,
-                     describeShape({part.form->outputs, part.form->inputs}),
-                     Verdict(*part.form).describe(), part.rule)
-          .str();
-    };
-    return createStringError(name +
-                             " cannot be fused, since its parts "
-                             "disagree:" +
-                             join(map_range(parts, describe), ""));
-  }
+  if (!all_of(parts, isLikeFirst))
+    return describeDisagreement(name, parts);
 
   Form form{first.form->scheme, first.form->recipe, first.form->floatType, 0,
             first.form->inputs, first.form->experts};

@@ -25,6 +25,9 @@ public:
   Layer resolve(const LayerShape &shape);
   /// One layer that runs `parts`, which must agree.
   llvm::Expected<Layer> fuse(llvm::StringRef name, llvm::ArrayRef<Layer> parts);
+  /// One layer that stands for `members`, the matrices of a module's experts.
+  llvm::Expected<Layer> stack(llvm::StringRef name,
+                              llvm::ArrayRef<Layer> members);
   /// Whether the layer would be stored expert by expert, and not as a stack.
   bool unstacks(llvm::StringRef name) const;
 

@@ -73,6 +73,7 @@ void RuleList::add(StringRef key, Json source, StringRef pattern, Syntax syntax,
     rule.takesOtherSpellings = takesOtherSpellings(pattern);
     scanned.push_back(&rules.emplace_back(std::move(rule)));
   } else if (isWhole) {
+    rule.isWholeName = true;
     names[pattern].push_back(&rules.emplace_back(std::move(rule)));
   } else {
     StringRef run = pattern.trim('.');

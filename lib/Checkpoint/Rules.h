@@ -43,6 +43,7 @@ struct Rule {
   Json source = {};
   std::optional<quantir::Regex> regex = std::nullopt;
   bool takesOtherSpellings = true;
+  bool isWholeName = false;
   /// Whether it has matched anything so far.
   mutable bool isUsed = false;
 };
@@ -67,6 +68,7 @@ public:
   /// The patterns that match none of `all`, nor any name before.
   llvm::SmallVector<const Rule *>
   findUnused(llvm::ArrayRef<llvm::StringRef> all, bool includesSkips) const;
+  const std::deque<Rule> &getAll() const { return rules; }
   bool empty() const { return rules.empty(); }
 
 private:

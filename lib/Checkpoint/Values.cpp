@@ -43,6 +43,14 @@ static Finding inspectZeroPoints(const Slot &slot, const StoredTensor &tensor,
   return {all_of(numbers, [](double number) { return number == 0; })};
 }
 
+static Finding inspectNibbles(Numbers numbers) {
+  if (all_of(numbers, [](double number) { return number >= -8 && number <= 7; }))
+    return {};
+  return {false, Severity::Error,
+          "must hold one integer from -8 to 7 in each byte, so it is packed "
+          "otherwise than described"};
+}
+
 static Finding inspectGroups(const Form &form, Numbers groups) {
   int64_t size = form.recipe.weight.blockColumns;
   auto isInOrder = [&](Numbers numbers) {
@@ -94,13 +102,17 @@ Finding checkpoint::inspectValues(const Form &form, const Slot &slot,
   Role role = slot.role;
   bool isZeroPoint = role == WeightZeroPoint || role == InputZeroPoint;
   bool isScalar =
-      is_contained({InputScale, InputOuterScale, WeightOuterScale, ClipRatio},
+      is_contained({WeightScale, InputScale, InputOuterScale, WeightOuterScale, ClipRatio},
                    role) &&
-      form.getLogicalShape(role).empty();
+      form.getLogicalShape(role).empty() &&
+      (role != WeightScale || isWideFloat(tensor.type));
+  bool isNibbleInByte = role == Weight && slot.packing.bits == 8 &&
+                        form.recipe.weight.element == Element::INT4 &&
+                        tensor.type == DataType::I8;
   bool isOrder = role == GroupIndex || role == RotationOrder;
   // Packed zero points that are wanted can hold anything.
-  if ((!isZeroPoint && !isScalar && !isOrder) ||
-      (slot.packing.bits != 0 && slot.presence == Presence::Required))
+  if (!(isZeroPoint && (slot.packing.bits == 0 || slot.presence != Presence::Required)) &&
+      !isScalar && !isOrder && !isNibbleInByte)
     return {};
 
   Expected<std::vector<double>> numbers = index.peek(
@@ -112,6 +124,8 @@ Finding checkpoint::inspectValues(const Form &form, const Slot &slot,
     return {/*isNeutral=*/true};
   if (isZeroPoint)
     return inspectZeroPoints(slot, tensor, *numbers);
+  if (isNibbleInByte)
+    return inspectNibbles(*numbers);
   if (role == GroupIndex)
     return inspectGroups(form, *numbers);
   if (role == RotationOrder) {

@@ -81,10 +81,13 @@ void checkpoint::printTable(const Report &report, raw_ostream &out) {
   for (const Group &group : groupLayers(report.layers)) {
     const Layer &layer = *group.first;
     Verdict verdict(*layer.form);
+    std::string rule = group.rule;
+    for (const Rotation *rotation : layer.form->rotations)
+      rule += "; transform '" + rotation->name + "'";
     rows.push_back({group.names, utostr(group.count), describeSize(*layer.form),
                     describe(verdict.weight), describe(verdict.inputs),
                     verdict.strategy.str(), spell(layer.split).str(),
-                    report.getKernels(layer).summary, group.rule});
+                    report.getKernels(layer).summary, rule});
   }
   printColumns(rows, out);
   printKernels(report, out);

@@ -152,13 +152,16 @@ static const Scheme *readGroup(Description &description, Json group,
   return description.keep(scheme, group);
 }
 
-void checkpoint::addModuleRule(RuleList &rules, StringRef key, Json entry,
+bool checkpoint::addModuleRule(RuleList &rules, StringRef key, Json entry,
                                const Scheme *scheme) {
   StringRef target = entry.text().trim();
   if (target.equals_insensitive("Linear"))
     rules.addDefault(key + " 'Linear'", scheme);
   else if (!isClassName(target))
     rules.add(key, entry, target, Syntax::Name, scheme);
+  else
+    return false;
+  return true;
 }
 
 static bool isAttention(Json target) {
@@ -174,7 +177,9 @@ static void refuseSparsity(Description &description, Json sparsity) {
       is_contained({"", "unstructured", "0:0"},
                    sparsity["sparsity_structure"].word()))
     return description.warn(sparsity, "is left aside: the weights are dense");
-  sparsity.refuse("describes sparsity ('" + sparsity["format"].text() +
+  sparsity.refuse("describes sparsity ('" +
+                  sparsity.first({"sparsity_structure", "format"}).text() +
+                  "', stored as '" + sparsity["format"].text() +
                   "'), which is not supported; the supported weights are "
                   "dense FP8, int8, int4, NVFP4, MXFP4 and MXFP8");
 }

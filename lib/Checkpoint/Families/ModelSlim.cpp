@@ -128,6 +128,9 @@ void Reader::addSecondLevel(Scheme &scheme) {
   };
   if (isListed(".weight_scale_second") || !isListed(".scale_bias"))
     std::swap(scheme, grouped);
+  if (groupSize && grouped.recipe.weight.outer == OuterScale::None)
+    grouped.caveat = "has no weight_scale_second, so it is read with one scale "
+                     "per channel, though group_size is set";
   scheme.alternative = description.keep(grouped, settings);
 }
 
@@ -204,6 +207,8 @@ void Reader::read() {
   SmallVector<Json> weights;
   for (Json entry : settings.members()) {
     keys.insert(entry.getKey());
+    if (entry.isString())
+      description.tensors.push_back(entry.getKey());
     description.summary.hasNormBias |= entry.getKey().contains("norm.bias");
     if (entry.getKey().ends_with(".mul_scale"))
       entry.refuse("scales a layer's input, which is not supported; the "

@@ -47,8 +47,13 @@ void checkpoint::readTransforms(Description &description, Json settings) {
                                : description.rotations.emplace_front(rotation);
       for (Json entry : getPatterns(application["ignore"]))
         addModuleRule(rule.layers, "ignore", entry, nullptr);
-      for (Json entry : getPatterns(application["targets"]))
-        addModuleRule(rule.layers, "target", entry, &kTarget);
+      SmallVector<Json> targets = getPatterns(application["targets"]);
+      if (targets.empty())
+        application["targets"].require("a list of layers");
+      for (Json entry : targets)
+        if (!addModuleRule(rule.layers, "target", entry, &kTarget))
+          entry.refuse("names a class, but an online transform is supported "
+                       "only on Linear and on layers by name");
     }
   }
 }
