@@ -1,8 +1,8 @@
 quantir_add_library(QuantIRCodegen
-  SOURCES Elements.cpp Emitter.cpp Expr.cpp Numerics.cpp Tensors.cpp
+  SOURCES Elements.cpp Emitter.cpp Expr.cpp Numerics.cpp RowMath.cpp Tensors.cpp
   LINK QuantIRDialect QuantIRNumerics
-  MLIR MLIRArithDialect MLIRLLVMDialect MLIRMemRefDialect MLIRSCFDialect
-       MLIRTensorDialect MLIRVectorDialect)
+  MLIR MLIRArithDialect MLIRLLVMDialect MLIRMathDialect MLIRMemRefDialect
+       MLIRSCFDialect MLIRTensorDialect MLIRVectorDialect)
 
 # Apart, so that the linalg lowering links without LLVM's back ends.
 quantir_add_library(QuantIRBackend

@@ -6,6 +6,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -232,6 +233,10 @@ Expr mulAdd(Expr a, Expr b, Expr c) {
   int64_t lanes = std::max({a.getLanes(), b.getLanes(), c.getLanes()});
   Value x = a.splat(lanes), y = b.splat(lanes), z = c.splat(lanes);
   return {a.getBuilder(), LLVM::FMulAddOp::create(a.getBuilder(), x, y, z)};
+}
+
+Expr squareRoot(Expr value) {
+  return emit<math::SqrtOp>(value.getBuilder(), Value(value));
 }
 
 Expr reduceAdd(Expr vector) {

@@ -22,7 +22,7 @@ template <typename Op>
 static bool isValid(Op op) {
   Checker checker = Checker::probing(op);
   checkRules(checker, op);
-  if constexpr (std::is_same_v<Op, LinearOp>) {
+  if constexpr (llvm::is_one_of<Op, LinearOp, MoeOp>::value) {
     auto recipe =
         SymbolTable::lookupNearestSymbolFrom<RecipeOp>(op, op.getRecipeAttr());
     if (!recipe || !checker.holds())
@@ -213,9 +213,20 @@ void LinearOp::getCanonicalizationPatterns(RewritePatternSet &results,
   addClipPattern<LinearOp>(results);
 }
 
-void RepackOp::getCanonicalizationPatterns(RewritePatternSet &results,
-                                           MLIRContext *) {
-  addShapePatterns<RepackOp>(results);
-}
+#define QUANTIR_SHAPE_PATTERNS(Op)                                             \
+  void Op::getCanonicalizationPatterns(RewritePatternSet &results,             \
+                                       MLIRContext *) {                        \
+    addShapePatterns<Op>(results);                                             \
+  }
+QUANTIR_SHAPE_PATTERNS(RepackOp)
+QUANTIR_SHAPE_PATTERNS(RmsNormOp)
+QUANTIR_SHAPE_PATTERNS(SwigluOp)
+QUANTIR_SHAPE_PATTERNS(RouteOp)
+QUANTIR_SHAPE_PATTERNS(MoeOp)
+QUANTIR_SHAPE_PATTERNS(SortByExpertOp)
+QUANTIR_SHAPE_PATTERNS(GroupedScaledMMOp)
+QUANTIR_SHAPE_PATTERNS(CacheWriteOp)
+QUANTIR_SHAPE_PATTERNS(AttentionOp)
+#undef QUANTIR_SHAPE_PATTERNS
 
 } // namespace quantir

@@ -105,6 +105,38 @@ void Checker::shape(StringRef rule, const Named &tensor, const Shape &required,
     dimension(rule, tensor, dim, sizes[dim], reason);
 }
 
+void Checker::like(StringRef rule, const Named &tensor, const Named &model,
+                   const Shape &required) {
+  if (!tensor.value)
+    return;
+  Type found = typeOf(tensor.value).getElementType();
+  Type wanted = typeOf(model.value).getElementType();
+  require(rule, found == wanted,
+          "{0} has element type {1}, but must have {2} like {3}", tensor.name,
+          found, wanted, model.name);
+  shape(rule, tensor, required, "to match " + model.name);
+}
+
+bool Checker::rank(StringRef rule, const Named &tensor, int64_t required) {
+  return require(rule, rankOf(tensor.value) == required,
+                 "{0} has rank {1}, but must have rank {2}", tensor.name,
+                 rankOf(tensor.value), required);
+}
+
+bool Checker::staticSize(StringRef rule, const Named &tensor, int64_t dim,
+                         int64_t most) {
+  if (!require(rule, rankOf(tensor.value) > 0,
+               "{0} has rank 0, but must have rank 1 or more", tensor.name))
+    return false;
+  if (dim < 0)
+    dim += rankOf(tensor.value);
+  int64_t size = typeOf(tensor.value).getDimSize(dim);
+  return require(rule, size >= 1 && size <= most,
+                 "{0} has size {1} in dimension {2}, but must have a static "
+                 "size of 1 to {3}",
+                 tensor.name, nameShape({size}), dim, most);
+}
+
 void Checker::size(StringRef rule, const Named &index) {
   if (!index.value)
     return;

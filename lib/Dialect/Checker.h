@@ -56,8 +56,19 @@ public:
   /// `reason` completes "must have 4 ...". Absent tensors pass.
   void shape(llvm::StringRef rule, const Named &tensor, const Shape &required,
              const llvm::Twine &reason);
+  /// `tensor` has the element type of `model` and the shape `required`.
+  void like(llvm::StringRef rule, const Named &tensor, const Named &model,
+            const Shape &required);
+  /// These two return whether every rule so far holds. A negative `dim` counts
+  /// from the end.
+  bool rank(llvm::StringRef rule, const Named &tensor, int64_t required);
+  bool staticSize(llvm::StringRef rule, const Named &tensor, int64_t dim,
+                  int64_t most);
   /// An index that stands for a size.
   void size(llvm::StringRef rule, const Named &index);
+  /// T3 for one part. Absent tensors pass.
+  void elementType(const Named &tensor, Element element,
+                   const llvm::Twine &reason);
   /// A one-element f32 tensor.
   void scalar(llvm::StringRef rule, const Named &tensor);
 
@@ -81,8 +92,6 @@ private:
                   const llvm::Twine &message);
   void dimension(llvm::StringRef rule, const Named &tensor, int64_t dim,
                  const Extent &required, const llvm::Twine &reason);
-  void elementType(const Named &tensor, Element element,
-                   const llvm::Twine &reason);
 
   mlir::Operation *op;
   bool reports;

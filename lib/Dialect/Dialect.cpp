@@ -48,13 +48,22 @@ void QuantIRDialect::initialize() {
   // A dialect is initialized once per context, however often it is registered.
   addOpsTo<
 #define GET_OP_LIST
+#include "quantir/Dialect/CacheOps.cpp.inc"
+      ,
+#define GET_OP_LIST
 #include "quantir/Dialect/CastOps.cpp.inc"
+      ,
+#define GET_OP_LIST
+#include "quantir/Dialect/ExpertOps.cpp.inc"
       ,
 #define GET_OP_LIST
 #include "quantir/Dialect/LayerOps.cpp.inc"
       ,
 #define GET_OP_LIST
 #include "quantir/Dialect/ProductOps.cpp.inc"
+      ,
+#define GET_OP_LIST
+#include "quantir/Dialect/RowOps.cpp.inc"
       ,
 #define GET_OP_LIST
 #include "quantir/Dialect/StorageOps.cpp.inc"
@@ -72,8 +81,9 @@ void registerDialects(DialectRegistry &registry) {
 void emitShapeAssertions(OpBuilder &builder, Operation *op) {
   Checker checker = Checker::asserting(op, builder);
   llvm::TypeSwitch<Operation *>(op)
-      .Case<QuantizeOp, DequantizeOp, FakeQuantOp, KroneckerQuantOp,
-            ScaledMMOp>(
+      .Case<QuantizeOp, DequantizeOp, FakeQuantOp, KroneckerQuantOp, ScaledMMOp,
+            GroupedScaledMMOp, RmsNormOp, SwigluOp, SortByExpertOp,
+            CacheWriteOp, AttentionOp, MoeOp>(
           [&](auto primitive) { checkRules(checker, primitive); });
 }
 

@@ -6,6 +6,7 @@
 
 #include "mlir/Interfaces/FunctionInterfaces.h"
 #include "quantir/Dialect/Ops.h"
+#include "quantir/Dialect/Slices.h"
 #include "quantir/Dialect/Tuning.h"
 
 using namespace mlir;
@@ -48,7 +49,7 @@ static LogicalResult verifyKernel(Operation *op, NamedAttribute attribute) {
 }
 
 static LogicalResult verifySchedule(Operation *op, NamedAttribute attribute) {
-  if (!isa<ScaledMMOp>(op))
+  if (!isa<ProductOp>(op))
     return op->emitError() << "'" << kScheduleAttrName << "' is on "
                            << op->getName() << ", but belongs on '"
                            << ScaledMMOp::getOperationName() << "'";
@@ -71,6 +72,18 @@ static LogicalResult verifySchedule(Operation *op, NamedAttribute attribute) {
     return success();
   return wrongValue(op, attribute)
          << "a dictionary of tiling, stages and splits";
+}
+
+static LogicalResult verifySplit(Operation *op, NamedAttribute attribute) {
+  auto word = dyn_cast<StringAttr>(attribute.getValue());
+  if (word && parseWord<Split>(word))
+    return success();
+  return wrongValue(op, attribute) << "one of " << allowedWords<Split>();
+}
+
+/// It depends on the tensor's type, so `verifyAt` checks it.
+static LogicalResult verifyLater(Operation *, NamedAttribute) {
+  return success();
 }
 
 static LogicalResult verifyTarget(Operation *op, NamedAttribute attribute) {
@@ -101,11 +114,16 @@ constexpr StringLiteral kOnOp = "an op";
 constexpr StringLiteral kOnFunction = "a function";
 constexpr StringLiteral kOnArgument = "a function argument";
 constexpr StringLiteral kOnResult = "a function result";
+constexpr StringLiteral kOnTensor = "a function argument or result";
 
 constexpr KnownAttribute kKnownAttributes[] = {
     {kWeightAttrName, kOnArgument, verifyFlag},
     {kRecipeAttrName, kOnOp, verifyRecipe},
     {kKernelAttrName, kOnOp, verifyKernel},
+    {kFusedAttrName, kOnOp, verifyFlag},
+    {kSplitAttrName, kOnOp, verifySplit},
+    {kSliceAttrName, kOnTensor, verifyLater},
+    {kPartialAttrName, kOnResult, verifyFlag},
     {kPrepareAttrName, kOnFunction, verifyHalf},
     {kRunAttrName, kOnFunction, verifyHalf},
     {kTargetAttrName, kOnFunction, verifyTarget},
@@ -115,7 +133,7 @@ constexpr KnownAttribute kKnownAttributes[] = {
 };
 
 static LogicalResult verifyAt(StringRef place, Operation *op,
-                              NamedAttribute attribute) {
+                              NamedAttribute attribute, Type type = {}) {
   StringRef name = attribute.getName();
   auto names = llvm::map_range(
       kKnownAttributes, [](const KnownAttribute &known) { return known.name; });
@@ -123,9 +141,15 @@ static LogicalResult verifyAt(StringRef place, Operation *op,
   if (known == std::end(kKnownAttributes))
     return op->emitError() << "unknown attribute '" << name
                            << "'; expected one of " << llvm::join(names, ", ");
-  if (known->place != place && (known->place != kOnOp || place != kOnFunction))
+  if (known->place != place &&
+      (known->place != kOnOp || place != kOnFunction) &&
+      (known->place != kOnTensor || !type))
     return op->emitError() << "'" << name << "' is on " << place
                            << ", but belongs on " << known->place;
+  if (name == kSliceAttrName && !readSliceAttr(attribute.getValue(), type))
+    return wrongValue(op, attribute)
+           << "a list of {dim, of, ranges}, in rising order, that gives "
+           << type;
   return known->verify(op, attribute);
 }
 
@@ -136,16 +160,16 @@ QuantIRDialect::verifyOperationAttribute(Operation *op,
                   attribute);
 }
 
-LogicalResult
-QuantIRDialect::verifyRegionArgAttribute(Operation *op, unsigned, unsigned,
-                                         NamedAttribute attribute) {
-  return verifyAt(kOnArgument, op, attribute);
+LogicalResult QuantIRDialect::verifyRegionArgAttribute(
+    Operation *op, unsigned, unsigned index, NamedAttribute attribute) {
+  return verifyAt(kOnArgument, op, attribute,
+                  cast<FunctionOpInterface>(op).getArgumentTypes()[index]);
 }
 
-LogicalResult
-QuantIRDialect::verifyRegionResultAttribute(Operation *op, unsigned, unsigned,
-                                            NamedAttribute attribute) {
-  return verifyAt(kOnResult, op, attribute);
+LogicalResult QuantIRDialect::verifyRegionResultAttribute(
+    Operation *op, unsigned, unsigned index, NamedAttribute attribute) {
+  return verifyAt(kOnResult, op, attribute,
+                  cast<FunctionOpInterface>(op).getResultTypes()[index]);
 }
 
 } // namespace quantir

@@ -126,14 +126,7 @@ void checkRecipeRules(Checker &checker, LinearOp op, RecipeOp declaration) {
 }
 
 LogicalResult LinearOp::verifySymbolUses(SymbolTableCollection &symbolTable) {
-  auto declaration =
-      symbolTable.lookupNearestSymbolFrom<RecipeOp>(*this, getRecipeAttr());
-  Checker checker = Checker::verifying(*this);
-  if (checker.require("L1", bool(declaration),
-                      "recipe is @{0}, but must name a quant.recipe",
-                      getRecipe()))
-    checkRecipeRules(checker, *this, declaration);
-  return success(checker.holds());
+  return verifyRecipeUse(*this, symbolTable, "L1");
 }
 
 } // namespace quantir

@@ -63,34 +63,83 @@ void checkProductResult(Checker &checker, const ProductShapes &shapes,
                 "for the product of its operands");
 }
 
-Quantized ScaledMMOp::getQuantizedLhs() {
-  return {getLhsFormat().getValue(), getLhs(), getLhsScale(), getLhsZeroPoint(),
-          getLhsOuterScale()};
+/// Calls `get` on the op under its own class.
+static auto visit(Operation *op, auto get) {
+  auto dense = dyn_cast<ScaledMMOp>(op);
+  return dense ? get(dense) : get(cast<GroupedScaledMMOp>(op));
 }
 
-Quantized ScaledMMOp::getQuantizedRhs() {
-  return {getRhsFormat().getValue(), getRhs(), getRhsScale(), getRhsZeroPoint(),
-          getRhsOuterScale()};
+Quantized ProductOp::getQuantizedLhs() {
+  return visit(*this, [](auto op) -> Quantized {
+    return {op.getLhsFormat().getValue(), op.getLhs(), op.getLhsScale(),
+            op.getLhsZeroPoint(), op.getLhsOuterScale()};
+  });
+}
+
+Quantized ProductOp::getQuantizedRhs() {
+  return visit(*this, [](auto op) -> Quantized {
+    return {op.getRhsFormat().getValue(), op.getRhs(), op.getRhsScale(),
+            op.getRhsZeroPoint(), op.getRhsOuterScale()};
+  });
+}
+
+Value ProductOp::getAlpha() {
+  auto dense = dyn_cast<ScaledMMOp>(getOperation());
+  return dense ? dense.getAlpha() : Value();
+}
+
+Value ProductOp::getBias() {
+  return visit(*this, [](auto op) -> Value { return op.getBias(); });
+}
+
+Value ProductOp::getCounts() {
+  auto grouped = dyn_cast<GroupedScaledMMOp>(getOperation());
+  return grouped ? grouped.getCounts() : Value();
 }
 
 /// The bytes of a 4-bit side leave K open by one, so any other source is
 /// better.
-static Extent getReduction(ScaledMMOp op) {
-  Extent lhs = shapeOf(op.getLhs()).back();
-  Extent rhs = shapeOf(op.getRhs()).back();
-  bool lhsPacked = isPacked(op.getLhsFormat().getValue(), op.getLhs());
-  bool rhsPacked = isPacked(op.getRhsFormat().getValue(), op.getRhs());
+Extent getReduction(ProductOp op) {
+  Quantized left = op.getQuantizedLhs();
+  Quantized right = op.getQuantizedRhs();
+  Extent lhs = shapeOf(left.values).back();
+  Extent rhs = shapeOf(right.values).back();
+  bool lhsPacked = isPacked(left.format, left.values);
+  bool rhsPacked = isPacked(right.format, right.values);
   if (lhsPacked != rhsPacked)
     return lhsPacked ? rhs : lhs;
   if (!lhsPacked)
     return lhs.orStatic(rhs);
-  return op.getK() ? Extent::ofIndex(op.getK()) : lhs.orStatic(rhs).twice();
+  auto dense = dyn_cast<ScaledMMOp>(*op);
+  return dense && dense.getK() ? Extent::ofIndex(dense.getK())
+                               : lhs.orStatic(rhs).twice();
 }
 
-int64_t ScaledMMOp::getStaticK() { return getReduction(*this).getStatic(); }
+int64_t ProductOp::getStaticK() { return getReduction(*this).getStatic(); }
+
+OpFoldResult ProductOp::reifyK(OpBuilder &builder) {
+  return getReduction(*this).reify(builder, getLoc());
+}
+
+Quantized ScaledMMOp::getQuantizedLhs() {
+  return ProductOp(*this).getQuantizedLhs();
+}
+
+Quantized ScaledMMOp::getQuantizedRhs() {
+  return ProductOp(*this).getQuantizedRhs();
+}
+
+int64_t ScaledMMOp::getStaticK() { return ProductOp(*this).getStaticK(); }
 
 OpFoldResult ScaledMMOp::reifyK(OpBuilder &builder) {
-  return getReduction(*this).reify(builder, getLoc());
+  return ProductOp(*this).reifyK(builder);
+}
+
+void checkOwnParts(Checker &checker, const Quantized &rhs) {
+  Shape own = shapeOf(rhs.values);
+  if (isPacked(rhs.format, rhs.values))
+    own.back() = own.back().twice();
+  checker.whole(rhs, own, "rhs", "rhs_");
 }
 
 void checkRules(Checker &checker, ScaledMMOp op) {
@@ -108,12 +157,7 @@ void checkRules(Checker &checker, ScaledMMOp op) {
   ProductShapes shapes(lhs.values, rhs.values, getReduction(op));
   checker.whole(lhs, shapes.lhs, "lhs", "lhs_");
   checker.whole(rhs, shapes.rhs, "rhs", "rhs_");
-  // A weight is packed before any lhs is seen, so its parts must also agree
-  // with each other.
-  Shape own = shapeOf(rhs.values);
-  if (isPacked(rhs.format, rhs.values))
-    own.back() = own.back().twice();
-  checker.whole(rhs, own, "rhs", "rhs_");
+  checkOwnParts(checker, rhs);
   checker.scalar("M3", {"alpha", op.getAlpha()});
   checkProductResult(checker, shapes, op.getBias(), op.getResult());
 }

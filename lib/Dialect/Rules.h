@@ -11,6 +11,10 @@
 
 namespace quantir {
 
+/// Kernels keep a row, or a count for each expert, in fast memory.
+constexpr int64_t kMaxRowLength = 1 << 16;
+constexpr int64_t kMaxExperts = 1 << 12;
+
 /// States the op's rules, for its verifier, for `emitShapeAssertions` and for
 /// patterns that must keep it valid.
 void checkRules(Checker &checker, QuantizeOp op);
@@ -20,6 +24,14 @@ void checkRules(Checker &checker, KroneckerQuantOp op);
 void checkRules(Checker &checker, ScaledMMOp op);
 void checkRules(Checker &checker, LinearOp op);
 void checkRules(Checker &checker, RepackOp op);
+void checkRules(Checker &checker, RmsNormOp op);
+void checkRules(Checker &checker, SwigluOp op);
+void checkRules(Checker &checker, RouteOp op);
+void checkRules(Checker &checker, MoeOp op);
+void checkRules(Checker &checker, SortByExpertOp op);
+void checkRules(Checker &checker, GroupedScaledMMOp op);
+void checkRules(Checker &checker, CacheWriteOp op);
+void checkRules(Checker &checker, AttentionOp op);
 
 /// The shape of each result of a valid op.
 llvm::SmallVector<Shape, 1> getResultShapes(QuantizeOp op);
@@ -29,6 +41,14 @@ llvm::SmallVector<Shape, 1> getResultShapes(KroneckerQuantOp op);
 llvm::SmallVector<Shape, 1> getResultShapes(ScaledMMOp op);
 llvm::SmallVector<Shape, 1> getResultShapes(LinearOp op);
 llvm::SmallVector<Shape, 1> getResultShapes(RepackOp op);
+llvm::SmallVector<Shape, 1> getResultShapes(RmsNormOp op);
+llvm::SmallVector<Shape, 1> getResultShapes(SwigluOp op);
+llvm::SmallVector<Shape, 1> getResultShapes(RouteOp op);
+llvm::SmallVector<Shape, 1> getResultShapes(MoeOp op);
+llvm::SmallVector<Shape, 1> getResultShapes(SortByExpertOp op);
+llvm::SmallVector<Shape, 1> getResultShapes(GroupedScaledMMOp op);
+llvm::SmallVector<Shape, 1> getResultShapes(CacheWriteOp op);
+llvm::SmallVector<Shape, 1> getResultShapes(AttentionOp op);
 
 template <typename Op>
 mlir::LogicalResult verifyRules(Op op) {
@@ -65,6 +85,12 @@ mlir::LogicalResult inferProductShape(
     std::optional<mlir::Location> loc, const Named &lhs, const Named &rhs,
     llvm::SmallVectorImpl<mlir::ShapedTypeComponents> &components);
 
+/// K, from the operand that tells it best.
+Extent getReduction(ProductOp op);
+/// A weight is packed before any lhs is seen, so its parts must also agree with
+/// each other.
+void checkOwnParts(Checker &checker, const Quantized &rhs);
+
 /// M1, without which there are no `ProductShapes`.
 bool checkProductRanks(Checker &checker, const Named &lhs, const Named &rhs);
 /// M4 and M5.
@@ -73,6 +99,25 @@ void checkProductResult(Checker &checker, const ProductShapes &shapes,
 
 /// The rules of `quant.linear` that depend on its recipe.
 void checkRecipeRules(Checker &checker, LinearOp op, RecipeOp declaration);
+void checkRecipeRules(Checker &checker, MoeOp op, RecipeOp declaration);
+
+/// Checks the rules of a layer that depend on its recipe; `rule` says it has
+/// one.
+template <typename Op>
+mlir::LogicalResult verifyRecipeUse(Op op, mlir::SymbolTableCollection &symbols,
+                                    llvm::StringRef rule) {
+  auto declaration =
+      symbols.lookupNearestSymbolFrom<RecipeOp>(op, op.getRecipeAttr());
+  Checker checker = Checker::verifying(op);
+  if (checker.require(rule, bool(declaration),
+                      "recipe is @{0}, but must name a quant.recipe",
+                      op.getRecipe()))
+    checkRecipeRules(checker, op, declaration);
+  return mlir::success(checker.holds());
+}
+
+/// S4, for the attributes of `quant.swiglu` on any op.
+void checkActivation(Checker &checker, mlir::Operation *op);
 
 } // namespace quantir
 

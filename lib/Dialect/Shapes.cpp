@@ -32,13 +32,13 @@ Extent Extent::ofIndex(Value index) {
   return extent;
 }
 
-Extent Extent::twice() const {
-  assert(divisor == 1 && "rounding up does not commute with doubling");
+Extent Extent::times(int64_t count) const {
+  assert(divisor == 1 && "rounding up does not commute with multiplying");
   if (isStatic())
-    return 2 * size;
-  Extent doubled = *this;
-  doubled.factor *= 2;
-  return doubled;
+    return count * size;
+  Extent product = *this;
+  product.factor *= count;
+  return product;
 }
 
 Extent Extent::blocks(int64_t block) const {

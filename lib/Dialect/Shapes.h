@@ -28,7 +28,8 @@ public:
   Extent orStatic(const Extent &other) const {
     return !isStatic() && other.isStatic() ? other : *this;
   }
-  Extent twice() const;
+  Extent times(int64_t count) const;
+  Extent twice() const { return times(2); }
   /// The number of blocks of `block` (possibly Format::kAll) that cover it.
   Extent blocks(int64_t block) const;
 

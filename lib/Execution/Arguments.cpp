@@ -5,13 +5,12 @@
 //===----------------------------------------------------------------------===//
 
 #include "quantir/Execution/Arguments.h"
-#include "mlir/Dialect/Linalg/IR/Linalg.h"
-#include "mlir/Dialect/Tensor/IR/Tensor.h"
-#include "quantir/Dialect/Ops.h"
+#include "Roles.h"
+#include "quantir/Dialect/Dialect.h"
+#include "quantir/Dialect/Slices.h"
 #include "quantir/Execution/Executable.h"
 #include "quantir/Reference/Interpreter.h"
 #include "quantir/TensorIO/Files.h"
-#include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/FormatVariadic.h"
 
 #include <cmath>
@@ -24,17 +23,6 @@ using llvm::Expected;
 using llvm::formatv;
 
 namespace {
-/// What an argument is to the primitive that uses it.
-struct Role {
-  enum Kind : uint8_t { Plain, Codes, Scale, ZeroPoint, Unit, Factor, Clip };
-  Kind kind = Plain;
-  Format format = {};
-  /// Whether the last nibble of a row of 4-bit codes may be padding.
-  bool mayBePadded = false;
-  /// Of the codes as they are used, which may be after a reshape.
-  int64_t rowBytes = ShapedType::kDynamic;
-};
-
 /// Gives the same numbers everywhere, unlike the standard distributions.
 class Random {
 public:
@@ -61,62 +49,6 @@ private:
   std::mt19937_64 engine;
 };
 } // namespace
-
-static Role roleIn(const Quantized &parts, Value value, int64_t k) {
-  if (value == parts.values && parts.format.info().bits <= 8)
-    return {Role::Codes, parts.format, ShapedType::isDynamic(k) || k % 2 != 0,
-            cast<ShapedType>(value.getType()).getShape().back()};
-  if (value == parts.scale)
-    return {Role::Scale, parts.format};
-  if (value == parts.zeroPoint)
-    return {Role::ZeroPoint, parts.format};
-  return {value == parts.outerScale ? Role::Unit : Role::Plain};
-}
-
-static bool movesData(Operation *op) {
-  return isa<tensor::CastOp, tensor::CollapseShapeOp, tensor::ExpandShapeOp,
-             tensor::ExtractSliceOp, tensor::ReshapeOp, tensor::ConcatOp,
-             tensor::ExtractOp, tensor::FromElementsOp, tensor::SplatOp,
-             linalg::TransposeOp, linalg::BroadcastOp, linalg::CopyOp>(op);
-}
-
-static Role findRole(Value value) {
-  for (Operation *user : value.getUsers()) {
-    Role role =
-        llvm::TypeSwitch<Operation *, Role>(user)
-            .Case([&](QuantizeOp op) {
-              return value == op.getClipRatio()
-                         ? Role{Role::Clip}
-                         : roleIn(op.getQuantized(), value, 0);
-            })
-            .Case([&](DequantizeOp op) {
-              return roleIn(op.getQuantized(), value,
-                            op.getType().getShape().back());
-            })
-            .Case([&](KroneckerQuantOp op) {
-              if (value == op.getLeft() || value == op.getRight())
-                return Role{Role::Factor};
-              return Role{value == op.getClipRatio() ? Role::Clip
-                                                     : Role::Plain};
-            })
-            .Case([&](ScaledMMOp op) {
-              if (value == op.getAlpha())
-                return Role{Role::Unit};
-              Role lhs = roleIn(op.getQuantizedLhs(), value, op.getStaticK());
-              return lhs.kind != Role::Plain
-                         ? lhs
-                         : roleIn(op.getQuantizedRhs(), value, op.getStaticK());
-            })
-            .Default([](Operation *op) {
-              return movesData(op) && op->getNumResults() == 1
-                         ? findRole(op->getResult(0))
-                         : Role();
-            });
-    if (role.kind != Role::Plain)
-      return role;
-  }
-  return {};
-}
 
 static int64_t getRowLength(const Tensor &tensor) {
   return tensor.getShape().empty() ? 1 : tensor.getShape().back();
@@ -173,6 +105,32 @@ static void fillFactor(Tensor &tensor, Random &random) {
   }
 }
 
+static void fillIntegers(Tensor &tensor, const Role &role, Random &random) {
+  int64_t size = tensor.getNumElements();
+  auto set = [&](int64_t index, int64_t number) {
+    tensor.set(index, static_cast<double>(number));
+  };
+  if (role.kind == Role::Counts) {
+    for (int64_t row = 0; row < role.count; ++row) {
+      int64_t expert = random.integer(0, size - 1);
+      tensor.set(expert, tensor.get(expert) + 1);
+    }
+    return;
+  }
+  std::vector<int64_t> unused;
+  for (int64_t index = 0; index < size && role.count != 0; ++index) {
+    if (role.kind == Role::Lengths) {
+      set(index, random.integer(role.count / 2, role.count));
+      continue;
+    }
+    if (unused.empty())
+      llvm::append_range(unused, llvm::seq(role.count));
+    std::swap(unused[random.integer(0, std::ssize(unused) - 1)], unused.back());
+    set(index, unused.back());
+    unused.pop_back();
+  }
+}
+
 static double drawNumber(DataType type, Role::Kind kind, Random &random) {
   if (kind == Role::Unit || type == DataType::F8E8M0)
     return random.uniform(0.5, 2);
@@ -198,13 +156,15 @@ quantir::makeRandomArguments(func::FuncOp function, const Shapes &shapes,
     if (Error error = Tensor::create(type, shape).moveInto(tensor))
       return error;
     Random random(seed, argument.getArgNumber());
-    Role role = findRole(argument);
+    Role role = findRole(argument, shapes);
     if (role.kind == Role::Codes)
       fillCodes(tensor, role, random);
     else if (role.kind == Role::Scale)
       fillScales(tensor, role.format, random);
     else if (role.kind == Role::Factor)
       fillFactor(tensor, random);
+    else if (role.kind >= Role::Indices)
+      fillIntegers(tensor, role, random);
     else
       for (int64_t index : llvm::seq(tensor.getNumElements()))
         tensor.set(index, drawNumber(type, role.kind, random));
@@ -212,10 +172,20 @@ quantir::makeRandomArguments(func::FuncOp function, const Shapes &shapes,
   return tensors;
 }
 
-static Expected<Tensor> readArgument(StringRef source, RankedTensorType type) {
+/// A shard's argument also takes the whole tensor.
+static Expected<Tensor> readArgument(StringRef source, RankedTensorType type,
+                                     Attribute sliceAttr) {
   Expected<Tensor> tensor = readTensor(source);
   if (!tensor)
     return tensor.takeError();
+  if (std::optional<Slice> slice = readSliceAttr(sliceAttr, type)) {
+    SmallVector<int64_t> whole(type.getShape());
+    for (const Cut &cut : *slice)
+      whole[cut.dimension] = cut.whole;
+    if (succeeded(verifyCompatibleShape(tensor->getShape(), whole)))
+      if (Error error = takeSlice(*tensor, *slice).moveInto(*tensor))
+        return error;
+  }
   if (failed(verifyCompatibleShape(tensor->getShape(), type.getShape())))
     return llvm::createStringError("'" + source + "' holds " +
                                    describeTensor(*tensor));
@@ -240,7 +210,8 @@ quantir::readArguments(func::FuncOp function, ArrayRef<std::string> sources) {
   SmallVector<Tensor> tensors;
   for (auto [index, source, type] :
        llvm::enumerate(sources, function.getArgumentTypes()))
-    if (Error error = readArgument(source, cast<RankedTensorType>(type))
+    if (Error error = readArgument(source, cast<RankedTensorType>(type),
+                                   function.getArgAttr(index, kSliceAttrName))
                           .moveInto(tensors.emplace_back()))
       return llvm::createStringError(
           formatv("argument {0} of @{1} is {2}, but {3}", index,

@@ -59,10 +59,10 @@ llvm::Expected<Timing> quantir::benchmark(Call &call, double seconds) {
 static SmallVector<OpFoldResult> getExtents(Operation *op) {
   OpBuilder builder(op);
   SmallVector<OpFoldResult> extents;
-  if (auto product = dyn_cast<ScaledMMOp>(op)) {
+  if (auto product = dyn_cast<ProductOp>(op)) {
     extents.push_back(product.reifyK(builder));
     ReifiedRankedShapedTypeDims shapes;
-    (void)product.reifyResultShapes(builder, shapes);
+    (void)reifyResultShapes(builder, op, shapes);
     extents.append(shapes.front());
   } else if (auto structured = dyn_cast<linalg::LinalgOp>(op);
              structured && linalg::isaContractionOpInterface(structured)) {

@@ -9,6 +9,7 @@ quantir_add_library(QuantIRExecution
     Executable.cpp
     Gpu.cpp
     Report.cpp
+    Roles.cpp
     Run.cpp
     Shapes.cpp
     SimulatedDriver.cpp

@@ -18,6 +18,7 @@
 #include "quantir/Dialect/Ops.h"
 #include "quantir/Pipelines/Compile.h"
 #include "quantir/Reference/Interpreter.h"
+#include "quantir/Transforms/Fusion.h"
 
 using namespace mlir;
 using namespace quantir;
@@ -106,16 +107,17 @@ static Expr packWords(Emitter &e, ValueRange values) {
   return array;
 }
 
-FlatSymbolRefAttr Callbacks::define(Operation *op, bool takesTensors,
+FlatSymbolRefAttr Callbacks::define(Operation *op, ValueRange operands,
+                                    ValueRange results, bool takesTensors,
                                     Handler handler) {
   op->getContext()
       ->loadDialect<arith::ArithDialect, bufferization::BufferizationDialect,
                     LLVM::LLVMDialect, memref::MemRefDialect, QuantIRDialect,
                     tensor::TensorDialect>();
-  auto types = llvm::to_vector(op->getOperandTypes());
-  llvm::append_range(types, op->getResultTypes());
-  const Callback &callback = callbacks.emplace_back(
-      this, std::move(handler), types, op->getNumOperands());
+  auto types = llvm::to_vector(operands.getTypes());
+  llvm::append_range(types, results.getTypes());
+  const Callback &callback =
+      callbacks.emplace_back(this, std::move(handler), types, operands.size());
   if (!takesTensors)
     llvm::transform(types, types.begin(), getBufferType);
 
@@ -135,9 +137,9 @@ FlatSymbolRefAttr Callbacks::define(Operation *op, bool takesTensors,
       e.getFunctionType(types, {}));
   function.setPrivate();
   e.setInsertionPointToEnd(function.addEntryBlock());
-  Value operands[] = {e.i64(llvm::bit_cast<int64_t>(&callback)),
-                      packWords(e, function.getArguments())};
-  LLVM::CallOp::create(e, dispatcher, operands);
+  Value arguments[] = {e.i64(llvm::bit_cast<int64_t>(&callback)),
+                       packWords(e, function.getArguments())};
+  LLVM::CallOp::create(e, dispatcher, arguments);
   func::ReturnOp::create(e);
   return SymbolRefAttr::get(function);
 }
@@ -147,9 +149,10 @@ void Callbacks::interpret(Operation *op) {
   Operation *copy =
       getPrimitives(*interpreted.emplace_back(isolate(op))).front();
   FlatSymbolRefAttr callee =
-      define(op, /*takesTensors=*/false, [copy](auto operands, auto results) {
-        return quantir::interpret(copy, operands, results);
-      });
+      define(op, op->getOperands(), op->getResults(), /*takesTensors=*/false,
+             [copy](auto operands, auto results) {
+               return quantir::interpret(copy, operands, results);
+             });
 
   ImplicitLocOpBuilder builder(op->getLoc(), op);
   ReifiedRankedShapedTypeDims shapes;
@@ -175,10 +178,17 @@ void Callbacks::interpretPrimitives(ModuleOp module) {
 }
 
 void Callbacks::probe(Operation *op, Handler handler) {
-  FlatSymbolRefAttr callee =
-      define(op, /*takesTensors=*/true, std::move(handler));
   auto values = llvm::to_vector(op->getOperands());
-  llvm::append_range(values, op->getResults());
+  auto results = llvm::to_vector_of<Value>(op->getResults());
+  if (auto cast = dyn_cast<QuantizeOp>(op))
+    if (Operation *producer = getFusedProducer(cast)) {
+      values = producer->getOperands();
+      llvm::append_range(values, op->getOperands().drop_front());
+      llvm::append_range(results, producer->getResults().drop_front());
+    }
+  FlatSymbolRefAttr callee =
+      define(op, values, results, /*takesTensors=*/true, std::move(handler));
+  llvm::append_range(values, results);
   OpBuilder builder(op->getContext());
   builder.setInsertionPointAfter(op);
   func::CallOp::create(builder, op->getLoc(), callee, TypeRange(), values);

@@ -28,7 +28,8 @@ public:
   /// Makes the reference interpreter compute every primitive of `module`.
   void interpretPrimitives(mlir::ModuleOp module);
 
-  /// Calls `handler` each time that the primitive `op` has run.
+  /// Calls `handler` each time that the primitive `op` has run. With a fused
+  /// producer it gets what `compareFused` takes.
   void probe(mlir::Operation *op, Handler handler);
 
   /// Copies a tensor to the host, where the target's memory is another.
@@ -45,8 +46,9 @@ private:
     size_t numOperands;
   };
 
-  /// Defines a function that passes values like `op`'s to `handler`.
-  mlir::FlatSymbolRefAttr define(mlir::Operation *op, bool takesTensors,
+  /// Defines a function that passes such values to `handler`, beside `op`.
+  mlir::FlatSymbolRefAttr define(mlir::Operation *op, mlir::ValueRange operands,
+                                 mlir::ValueRange results, bool takesTensors,
                                  Handler handler);
   void interpret(mlir::Operation *op);
 

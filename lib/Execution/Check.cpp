@@ -10,6 +10,8 @@
 #include "quantir/Execution/Executable.h"
 #include "quantir/Pipelines/Tool.h"
 #include "quantir/Selection/Kernel.h"
+#include "quantir/Transforms/Fusion.h"
+#include "llvm/Support/FormatVariadic.h"
 
 #include <cmath>
 
@@ -28,6 +30,7 @@ public:
 
 private:
   mlir::Operation *op;
+  mlir::Operation *producer = nullptr;
   Accumulation accumulation = Accumulation::Full;
   KernelCheck check;
   /// Tensors without data, and indices, like those that the op last got.
@@ -44,12 +47,18 @@ Subject::Subject(mlir::Operation *op, const Chip &chip) : op(op) {
           KernelRegistry::get(op->getContext()).lookup(check.name);
       found && found->fit(op, chip).isNarrow)
     accumulation = Accumulation::Narrow;
+  if (auto cast = dyn_cast<QuantizeOp>(op))
+    producer = getFusedProducer(cast);
+  if (producer)
+    check.name += (" with " + producer->getName().getStringRef()).str();
 }
 
 Error Subject::observe(ArrayRef<Tensor> operands, ArrayRef<Tensor> results) {
   // In a loop, the first failure stands.
   if (!check.passed())
     return Error::success();
+  if (producer)
+    return compareFused(producer, op, operands, results).moveInto(check.real);
   shapes.clear();
   indices.clear();
   for (auto [tensor, type] : zip_equal(operands, op->getOperandTypes())) {
@@ -62,7 +71,7 @@ Error Subject::observe(ArrayRef<Tensor> operands, ArrayRef<Tensor> results) {
 }
 
 Error Subject::runAlone(const Machine &machine, uint64_t seed) {
-  if (!check.real || !isa<ScaledMMOp, KroneckerQuantOp>(op))
+  if (!check.real || !isa<ProductOp, KroneckerQuantOp>(op))
     return Error::success();
   mlir::OwningOpRef<mlir::ModuleOp> module = isolate(op);
   mlir::func::FuncOp function = getEntryFunctions(*module).front();
@@ -102,14 +111,38 @@ Error Subject::runAlone(const Machine &machine, uint64_t seed) {
       .moveInto(check.exact);
 }
 
+/// The primitives that have a kernel of their own.
+static SmallVector<mlir::Operation *> getSubjects(mlir::ModuleOp module) {
+  SmallVector<mlir::Operation *> ops = getPrimitives(module);
+  DenseSet<mlir::Operation *> fused;
+  for (mlir::Operation *op : ops)
+    if (isa<QuantizeOp>(op) && op->getOperand(0).hasOneUse())
+      fused.insert_range(getFusedOps(op));
+  erase_if(ops, [&](mlir::Operation *op) { return fused.contains(op); });
+  return ops;
+}
+
+static Comparison compareRuns(ArrayRef<Tensor> whole, ArrayRef<Tensor> apart) {
+  for (auto [number, found, wanted] : enumerate(whole, apart))
+    for (int64_t index : seq(found.getNumElements()))
+      if (double a = found.get(index), b = wanted.get(index);
+          a != b && !(std::isnan(a) && std::isnan(b)))
+        return {false,
+                formatv("element {0} of result {1} is {2:e9}, but {3:e9} when "
+                        "the kernels are checked one by one",
+                        index, number, a, b)};
+  return {true, "the results equal those of the ops run apart"};
+}
+
 Expected<SmallVector<KernelCheck, 0>>
 quantir::checkKernels(mlir::ModuleOp module, const Machine &machine,
-                      ArrayRef<Tensor> arguments, uint64_t seed) {
+                      ArrayRef<Tensor> arguments, uint64_t seed,
+                      ArrayRef<Tensor> results) {
   std::vector<Subject> subjects;
-  for (mlir::Operation *op : getPrimitives(module))
+  for (mlir::Operation *op : getSubjects(module))
     subjects.emplace_back(op, machine.chip);
   auto addProbes = [&](mlir::ModuleOp copy, Callbacks &callbacks) {
-    for (auto [op, subject] : zip_equal(getPrimitives(copy), subjects))
+    for (auto [op, subject] : zip_equal(getSubjects(copy), subjects))
       callbacks.probe(op, [&subject](auto operands, auto results) {
         return subject.observe(operands, results);
       });
@@ -118,8 +151,9 @@ quantir::checkKernels(mlir::ModuleOp module, const Machine &machine,
       Executable::create(module, machine, addProbes);
   if (!probed)
     return probed.takeError();
-  if (Error error = (*probed)->run(arguments).takeError())
-    return error;
+  Expected<SmallVector<Tensor>> apart = (*probed)->run(arguments);
+  if (!apart)
+    return apart.takeError();
 
   SmallVector<KernelCheck, 0> checks;
   for (Subject &subject : subjects) {
@@ -127,6 +161,18 @@ quantir::checkKernels(mlir::ModuleOp module, const Machine &machine,
       return error;
     checks.push_back(subject.getCheck());
   }
+  if (results.empty())
+    return checks;
+  // A probe parts a product from its epilogue, and from its input's layout.
+  Comparison same = compareRuns(results, *apart);
+  auto hasEpilogue = [](mlir::Operation *op) {
+    return !FusedEpilogue(op).empty();
+  };
+  if (!same.passed || any_of(getPrimitives(module), hasEpilogue))
+    checks.push_back({"fusion",
+                      describeLocation(getEntryFunctions(module)[0].getLoc()),
+                      same,
+                      {}});
   return checks;
 }
 

@@ -167,7 +167,7 @@ Error Runner::compareWith(StringRef what, ModuleOp other) {
 }
 
 Error Runner::check() {
-  auto checks = checkKernels(module, machine, arguments, options.seed);
+  auto checks = checkKernels(module, machine, arguments, options.seed, results);
   if (!checks)
     return checks.takeError();
   printChecks(out, *checks);

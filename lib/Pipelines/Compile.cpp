@@ -120,9 +120,11 @@ LogicalResult quantir::lowerToPrimitives(ModuleOp module,
     return failure();
   // Before any folding, which takes agreement for granted.
   llvm::for_each(getEntryFunctions(module), assertShapes);
-  if (failed(runPasses(module, [](OpPassManager &passes) {
+  if (failed(runPasses(module, [&](OpPassManager &passes) {
         addCleanupPasses(passes);
         passes.addPass(createSymbolDCEPass());
+        if (options.lower.fusion && chip.usesKernels())
+          passes.addPass(createFusePass());
       })))
     return failure();
   return selectKernels(module, options);

@@ -21,6 +21,8 @@ void quantir::buildSelectionPipeline(OpPassManager &passes,
   passes.addPass(createDecomposePass({hasF64}));
   // Layers that share an input then share its quantized form.
   passes.addPass(createCSEPass());
+  if (options.fusion)
+    passes.addPass(createFusePass({/*epilogues=*/false}));
   passes.addPass(createSelectKernelsPass(
       {options.target, options.objective, options.kernels, options.explain}));
 }
@@ -71,6 +73,9 @@ struct LowerFlags : PassPipelineOptions<LowerFlags> {
   Option<bool> dependentLaunch{
       *this, "dependent-launch", llvm::cl::init(false),
       llvm::cl::desc("Let kernels start while the one before ends")};
+  Option<bool> fusion{
+      *this, "fusion", llvm::cl::init(true),
+      llvm::cl::desc("Let a quantize take in a norm or an activation")};
 };
 } // namespace
 
@@ -83,9 +88,12 @@ void quantir::registerLowerPipeline() {
         LowerFlags flags;
         if (failed(flags.parseFromString(text)))
           return failure();
-        LowerOptions options = {flags.target, flags.objective,
-                                llvm::to_vector(flags.kernels), flags.explain,
-                                flags.dependentLaunch};
+        LowerOptions options = {flags.target,
+                                flags.objective,
+                                llvm::to_vector(flags.kernels),
+                                flags.explain,
+                                flags.dependentLaunch,
+                                flags.fusion};
         if (llvm::Error error = buildLowerPipeline(passes, options))
           return fail(llvm::toString(std::move(error)));
         return success();

@@ -53,12 +53,15 @@ Tool::Tool(StringRef overview)
           "dependent-launch",
           cl::desc(
               "Let kernels start while the one before ends (sm_90a and later)"),
-          cl::cat(category)) {}
+          cl::cat(category)),
+      noFusion("no-fusion", cl::desc("Give every op a kernel of its own"),
+               cl::cat(category)) {}
 
 CompileOptions Tool::getOptions() {
   CompileOptions options;
   options.lower = selection.get();
   options.lower.dependentLaunch = dependentLaunch;
+  options.lower.fusion = !noFusion;
   options.recipe = recipe;
   options.ignore = to_vector(ignore);
   options.explanation = explain ? &outs() : nullptr;

@@ -89,12 +89,6 @@ Error inOp(Operation *op, Error error) {
                                  toString(std::move(error)));
 }
 
-/// The op's accessors, over tensors instead of values.
-template <typename Op>
-static auto named(Op op, Tensors operands) {
-  return typename Op::template GenericAdaptor<Tensors>(operands, op);
-}
-
 static int64_t valueOf(const Tensor &index) {
   return llvm::support::endian::read<int64_t>(index.getData(),
                                               llvm::endianness::native);
@@ -157,7 +151,9 @@ KroneckerQuant bindOp(KroneckerQuantOp op, Tensors operands, Tensors results) {
           in.getRight()};
 }
 
-Product bindOp(ScaledMMOp op, Tensors operands) {
+template <typename Op>
+static Product bindProduct(Op op, Tensors operands, const Tensor &givenK,
+                           const Tensor &alpha) {
   auto in = named(op, operands);
   const Format &lhs = op.getLhsFormat().getValue();
   const Format &rhs = op.getRhsFormat().getValue();
@@ -165,13 +161,22 @@ Product bindOp(ScaledMMOp op, Tensors operands) {
   if (lhs.info().bits == 4 && rhs.info().bits != 4)
     k = in.getRhs().getShape().back();
   else if (lhs.info().bits == 4)
-    k = in.getK() ? valueOf(in.getK()) : 2 * k;
+    k = givenK ? valueOf(givenK) : 2 * k;
   return {{lhs, withColumns(in.getLhs(), k), in.getLhs(), in.getLhsScale(),
            in.getLhsZeroPoint(), in.getLhsOuterScale()},
           {rhs, withColumns(in.getRhs(), k), in.getRhs(), in.getRhsScale(),
            in.getRhsZeroPoint(), in.getRhsOuterScale()},
-          in.getAlpha(),
+          alpha,
           in.getBias()};
+}
+
+Product bindOp(ScaledMMOp op, Tensors operands) {
+  auto in = named(op, operands);
+  return bindProduct(op, operands, in.getK(), in.getAlpha());
+}
+
+Product bindOp(GroupedScaledMMOp op, Tensors operands) {
+  return bindProduct(op, operands, {}, {});
 }
 
 } // namespace quantir::reference

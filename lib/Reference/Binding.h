@@ -33,6 +33,15 @@ Quantization bindOp(FakeQuantOp op, Tensors operands);
 QuantizedTensor bindOp(DequantizeOp op, Tensors operands);
 KroneckerQuant bindOp(KroneckerQuantOp op, Tensors operands, Tensors results);
 Product bindOp(ScaledMMOp op, Tensors operands);
+/// All runs as one product, whose rhs and bias have a matrix and a row for
+/// each.
+Product bindOp(GroupedScaledMMOp op, Tensors operands);
+
+/// The op's accessors, over tensors instead of values.
+template <typename Op>
+auto named(Op op, Tensors operands) {
+  return typename Op::template GenericAdaptor<Tensors>(operands, op);
+}
 
 } // namespace quantir::reference
 

@@ -1,6 +1,7 @@
 quantir_add_library(QuantIRReference
-  SOURCES Binding.cpp Casts.cpp Compare.cpp CompareKronecker.cpp
-          CompareProduct.cpp ExactOperands.cpp Interpreter.cpp Kronecker.cpp
-          Product.cpp QuantizedTensor.cpp
+  SOURCES Binding.cpp Cache.cpp Casts.cpp Compare.cpp CompareCodes.cpp
+          CompareKronecker.cpp CompareProduct.cpp Estimate.cpp ExactOperands.cpp
+          Experts.cpp Interpreter.cpp Kronecker.cpp Product.cpp
+          QuantizedTensor.cpp Rows.cpp
   LINK QuantIRDialect QuantIRNumerics QuantIRTensorIO
   MLIR MLIRIR)

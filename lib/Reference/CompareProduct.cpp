@@ -6,10 +6,6 @@
 
 #include "Compare.h"
 
-#include "llvm/Support/Format.h"
-#include "llvm/Support/FormatVariadic.h"
-#include "llvm/Support/ScopedPrinter.h"
-
 #include <limits>
 
 using llvm::ArrayRef;
@@ -161,13 +157,9 @@ private:
 
 } // namespace
 
-static std::string show(double number, int digits = 9) {
-  return llvm::to_string(llvm::format("%.*g", digits, number));
-}
-
-Expected<Comparison> compareProduct(const Product &product,
-                                    const Tensor &result, bool exact,
-                                    Accumulation accumulation) {
+llvm::Error judgeProduct(const Product &product, const Tensor &result,
+                         int64_t first, bool exact, Accumulation accumulation,
+                         Tally &tally) {
   Expected<Tensor> sums = product.evaluate();
   if (!sums)
     return sums.takeError();
@@ -175,45 +167,15 @@ Expected<Comparison> compareProduct(const Product &product,
   if (llvm::Error error =
           exact ? llvm::Error::success() : bound.prepare(accumulation))
     return error;
-
-  Element type = floatElementOf(result);
-  int64_t count = result.getNumElements();
-  double worstError = 0;
-  double worstAllowed = 1;
-  for (int64_t i = 0; i < count; ++i) {
-    double found = result.get(i);
+  for (int64_t i = 0, count = sums->getNumElements(); i < count; ++i) {
     double sum = sums->get(i);
-    bool bounded = !exact && std::isfinite(sum);
-    double slack = bounded ? bound.at(i, sum) : 0;
-    // Rounding keeps order, so this is all that the output type adds.
-    bool within = roundTo(type, sum - slack) <= found &&
-                  found <= roundTo(type, sum + slack);
-    if (!std::isfinite(found) &&
-        (within || (std::isnan(found) && std::isnan(sum)) ||
-         (bounded && bound.mayOverflow(i))))
-      continue;
-
-    double allowed =
-        bounded ? slack + spacing(type, std::abs(sum) + slack) / 2 : 0;
-    if (!within)
-      return Comparison{
-          false,
-          llvm::formatv("the result is {0} at {1}, but must be {2}{3}",
-                        show(found), describePosition(result.getShape(), i),
-                        show(bounded ? sum : roundTo(type, sum)),
-                        bounded ? " within " + show(allowed, 3) : "")};
-    double error = std::abs(found - sum);
-    if (bounded && error * worstAllowed > worstError * allowed) {
-      worstError = error;
-      worstAllowed = allowed;
-    }
+    if (exact || !std::isfinite(sum))
+      tally.judge(result, first + i, {sum});
+    else
+      tally.judge(result, first + i,
+                  {sum, bound.at(i, sum), bound.mayOverflow(i)});
   }
-  if (worstError == 0)
-    return Comparison{true, llvm::formatv("all {0} results are equal", count)};
-  return Comparison{
-      true, llvm::formatv("the worst of {0} results is off by {1}; the bound "
-                          "there is {2}",
-                          count, show(worstError, 3), show(worstAllowed, 3))};
+  return llvm::Error::success();
 }
 
 } // namespace quantir::reference

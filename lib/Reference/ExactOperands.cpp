@@ -4,7 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Binding.h"
+#include "Blocks.h"
 #include "quantir/Reference/Interpreter.h"
 
 #include <cmath>
@@ -38,6 +38,8 @@ public:
 
   Error fill(const Product &product);
   void fill(const KroneckerQuant &transform);
+  /// Leaves some experts without rows, and a few rows without an expert.
+  void fillCounts(Tensor counts, int64_t rows);
 
 private:
   uint32_t pick(ArrayRef<uint32_t> codes) {
@@ -144,6 +146,16 @@ void Filler::fill(const KroneckerQuant &transform) {
   fillVaried(transform.cast.clipRatio, {bitsOf(0.75)});
 }
 
+void Filler::fillCounts(Tensor counts, int64_t rows) {
+  uint64_t experts = counts.getNumElements();
+  std::fill_n(counts.getData(), counts.getNumBytes(), 0);
+  for (int64_t row = rows / 8; row < rows; ++row) {
+    auto expert = static_cast<int64_t>(random() % experts);
+    expert -= expert % 3 == 1 ? 1 : 0;
+    counts.set(expert, counts.get(expert) + 1);
+  }
+}
+
 static Error fill(mlir::Operation *op, Tensors operands, Filler filler) {
   if (Error error = checkTensors("operand", op->getOperandTypes(), operands))
     return error;
@@ -151,6 +163,15 @@ static Error fill(mlir::Operation *op, Tensors operands, Filler filler) {
     Product product = bindOp(multiply, operands);
     if (Error error = product.checkShapes(Tensor()))
       return error;
+    return filler.fill(product);
+  }
+  if (auto grouped = llvm::dyn_cast<GroupedScaledMMOp>(op)) {
+    auto skip = [](const Product &, int64_t) { return Error::success(); };
+    if (Error error = forEachRun(grouped, operands, {}, skip).takeError())
+      return error;
+    Product product = bindOp(grouped, operands);
+    filler.fillCounts(named(grouped, operands).getCounts(),
+                      product.lhs.shape[0]);
     return filler.fill(product);
   }
   auto kronecker = llvm::dyn_cast<KroneckerQuantOp>(op);

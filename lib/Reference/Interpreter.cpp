@@ -6,7 +6,7 @@
 
 #include "quantir/Reference/Interpreter.h"
 
-#include "Binding.h"
+#include "Blocks.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace quantir;
@@ -73,16 +73,51 @@ static Error run(KroneckerQuantOp op, Tensors operands, Tensors results) {
   return transform.run();
 }
 
-static Error run(ScaledMMOp op, Tensors operands, Tensors results) {
-  Product product = bindOp(op, operands);
-  Tensor result = results[0];
-  if (Error error = product.checkShapes(result))
-    return error;
+/// Stores `product` in `result` from the element `first` on.
+static Error store(const Product &product, Tensor result, int64_t first) {
   llvm::Expected<Tensor> sums = product.evaluate();
   if (!sums)
     return sums.takeError();
-  for (int64_t i = 0, count = result.getNumElements(); i < count; ++i)
-    result.set(i, sums->get(i));
+  for (int64_t i = 0, count = sums->getNumElements(); i < count; ++i)
+    result.set(first + i, sums->get(i));
+  return Error::success();
+}
+
+static Error run(ScaledMMOp op, Tensors operands, Tensors results) {
+  Product product = bindOp(op, operands);
+  if (Error error = product.checkShapes(results[0]))
+    return error;
+  return store(product, results[0], 0);
+}
+
+static Error run(GroupedScaledMMOp op, Tensors operands, Tensors results) {
+  const Tensor &result = results[0];
+  std::fill_n(result.getData(), result.getNumBytes(), 0);
+  return forEachRun(op, operands, result,
+                    [&](const Product &run, int64_t row) {
+                      return store(run, result, row * run.n());
+                    })
+      .takeError();
+}
+
+template <typename Op>
+  requires llvm::is_one_of<Op, RmsNormOp, SwigluOp, AttentionOp>::value
+static Error run(Op op, Tensors operands, Tensors results) {
+  llvm::Expected<Estimator> floats = estimate(op, operands);
+  if (!floats)
+    return floats.takeError();
+  if (Error error = checkShape("result", results[0], floats->shape))
+    return error;
+  floats->forEachRow([&](int64_t row, llvm::ArrayRef<Estimate> estimates) {
+    Tensor result = results[0];
+    int64_t index = row * floats->shape.back();
+    for (const Estimate &element : estimates)
+      result.set(index++, element.value);
+  });
+  if constexpr (std::is_same_v<Op, RmsNormOp>) {
+    if (op.getSum())
+      return addResidual(op, operands, results[1]);
+  }
   return Error::success();
 }
 
@@ -90,13 +125,15 @@ Error quantir::interpret(mlir::Operation *op, Tensors operands,
                          llvm::MutableArrayRef<Tensor> results) {
   if (Error error = checkTensors(op, operands, results))
     return inOp(op, std::move(error));
-  return inOp(op, llvm::TypeSwitch<mlir::Operation *, Error>(op)
-                      .Case<QuantizeOp, DequantizeOp, FakeQuantOp,
-                            KroneckerQuantOp, ScaledMMOp>([&](auto primitive) {
-                        return run(primitive, operands, results);
-                      })
-                      .Default([](mlir::Operation *) {
-                        return llvm::createStringError(
-                            "the reference interprets only primitives");
-                      }));
+  return inOp(
+      op,
+      llvm::TypeSwitch<mlir::Operation *, Error>(op)
+          .Case<QuantizeOp, DequantizeOp, FakeQuantOp, KroneckerQuantOp,
+                ScaledMMOp, GroupedScaledMMOp, RmsNormOp, SwigluOp,
+                SortByExpertOp, CacheWriteOp, AttentionOp>(
+              [&](auto primitive) { return run(primitive, operands, results); })
+          .Default([](mlir::Operation *) {
+            return llvm::createStringError(
+                "the reference interprets only primitives");
+          }));
 }

@@ -19,6 +19,7 @@
 #include "quantir/Passes.h"
 #include "quantir/Selection/KernelBuilder.h"
 #include "quantir/Selection/Ranking.h"
+#include "quantir/Transforms/TensorBuilder.h"
 #include "quantir/Transforms/TypedViews.h"
 
 namespace quantir {
@@ -46,45 +47,48 @@ static FailureOr<const Kernel *> getKernel(Operation *op, const Chip &chip) {
   return kernel;
 }
 
-/// If only the sizes of `op`'s results are used, takes them from its operands.
-static bool dropUses(KernelBuilder &builder, Operation *op) {
-  auto isSize = [](Operation *user) {
-    auto size = dyn_cast<tensor::DimOp>(user);
-    return size && size.getSpeculatability() == Speculation::Speculatable;
-  };
-  ReifiedRankedShapedTypeDims shapes;
-  if (!llvm::all_of(op->getUsers(), isSize) ||
-      failed(reifyResultShapes(builder, op, shapes)))
-    return false;
-  for (auto [result, shape] : llvm::zip_equal(op->getResults(), shapes))
-    for (Operation *user : llvm::make_early_inc_range(result.getUsers())) {
-      OpFoldResult size = shape[*cast<tensor::DimOp>(user).getConstantIndex()];
-      user->getResult(0).replaceAllUsesWith(
-          getValueOrCreateConstantIndexOp(builder, op->getLoc(), size));
-      user->erase();
-    }
-  return true;
+/// A consumer goes before its producer, since it may compute that itself: a
+/// product quantizes into a layout of its own, and a cast takes in a norm.
+static unsigned getTurn(Operation *op) {
+  if (isa<RmsNormOp, SwigluOp>(op))
+    return 2;
+  return isa<QuantizeOp, KroneckerQuantOp>(op) ? 1 : 0;
+}
+
+static void replace(KernelBuilder &builder, Operation *op,
+                    const Kernel &kernel) {
+  if (getTurn(op) != 0)
+    resolveSizes(op);
+  if (getTurn(op) == 0 || !op->use_empty()) {
+    builder.begin(op, kernel.name);
+    auto fused = llvm::to_vector(builder.getEpilogue().getOps());
+    SmallVector<Value> results = kernel.generate(builder, op);
+    Operation *last = fused.empty() ? op : fused.back();
+    for (auto [old, result] : llvm::zip_equal(last->getResults(), results))
+      old.replaceAllUsesWith(
+          builder.createOrFold<tensor::CastOp>(old.getType(), result));
+    for (Operation *member : llvm::reverse(fused))
+      member->erase();
+  }
+  op->erase();
 }
 
 static LogicalResult generate(KernelBuilder &builder,
                               ArrayRef<Operation *> ops) {
-  SmallVector<std::pair<Operation *, const Kernel *>> chosen[2];
+  SmallVector<std::pair<Operation *, const Kernel *>> turns[3];
   for (Operation *op : ops) {
     FailureOr<const Kernel *> kernel = getKernel(op, builder.getChip());
     if (failed(kernel))
       return failure();
+    if (!(*kernel)->fuses)
+      op->removeAttr(kFusedAttrName);
     builder.setInsertionPoint(op);
     emitShapeAssertions(builder, op);
-    chosen[isa<QuantizeOp, KroneckerQuantOp>(op)].emplace_back(op, *kernel);
+    turns[getTurn(op)].emplace_back(op, *kernel);
   }
-  // A consumer goes first, since it may quantize into a layout of its own.
-  for (bool isProducer : {false, true})
-    for (auto [op, kernel] : chosen[isProducer]) {
-      builder.begin(op, kernel->name);
-      if (!isProducer || !dropUses(builder, op))
-        op->replaceAllUsesWith(kernel->generate(builder, op));
-      op->erase();
-    }
+  for (const auto &turn : turns)
+    for (auto [op, kernel] : turn)
+      replace(builder, op, *kernel);
   return success();
 }
 

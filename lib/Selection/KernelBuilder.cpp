@@ -31,7 +31,8 @@ KernelBuilder::KernelBuilder(ModuleOp module, const Chip &chip)
 void KernelBuilder::begin(Operation *op, StringRef name) {
   this->op = op;
   kernelName = name;
-  setInsertionPoint(op);
+  epilogue = FusedEpilogue(op);
+  setInsertionPoint(epilogue.empty() ? op : epilogue.getOps().back());
   setLoc(op->getLoc());
 }
 
@@ -41,6 +42,7 @@ void KernelBuilder::visitProducer(Operation *producer, StringRef variant,
   Location loc = getLoc();
   llvm::SaveAndRestore consumer(op);
   llvm::SaveAndRestore name(kernelName);
+  llvm::SaveAndRestore fused(epilogue);
   llvm::SaveAndRestore plain(this->variant, variant.str());
   begin(producer, producer->getAttrOfType<StringAttr>(kKernelAttrName));
   emit();
@@ -58,11 +60,15 @@ static std::string makeKey(StringRef symbol, Operation *op,
                            ArrayRef<Value> inputs, FunctionType type) {
   std::string key;
   llvm::raw_string_ostream stream(key);
-  stream << symbol << type.getAsOpaquePointer()
-         << op->getPropertiesAsAttribute().getAsOpaquePointer()
-         << FunctionType::get(op->getContext(), op->getOperandTypes(),
-                              op->getResultTypes())
-                .getAsOpaquePointer();
+  stream << symbol << type.getAsOpaquePointer();
+  auto cast = dyn_cast<QuantizeOp>(op);
+  for (Operation *member : {op, cast ? getFusedProducer(cast) : nullptr})
+    if (member)
+      stream << member->getName()
+             << member->getPropertiesAsAttribute().getAsOpaquePointer()
+             << FunctionType::get(op->getContext(), member->getOperandTypes(),
+                                  member->getResultTypes())
+                    .getAsOpaquePointer();
   // A constant index, such as `k`, counts as a static size.
   for (Value operand : op->getOperands())
     if (operand.getType().isIndex())
@@ -84,8 +90,8 @@ SmallVector<Value> KernelBuilder::step(StringRef name, ArrayRef<Value> inputs,
   std::string symbol = ("quantir_" + kernelName + "_" + name).str();
   std::replace_if(symbol.begin(), symbol.end(), std::not_fn(llvm::isAlnum),
                   '_');
-  FlatSymbolRefAttr &callee =
-      functions[makeKey(symbol + variant, op, inputs, type)];
+  FlatSymbolRefAttr &callee = functions[makeKey(
+      symbol + variant + epilogue.getKey(), op, inputs, type)];
   if (!callee) {
     auto function = func::FuncOp::create(getLoc(), symbol, type);
     function.setPrivate();
@@ -119,9 +125,19 @@ SmallVector<Value> KernelBuilder::emptyResults() {
     for (auto [dimension, size] : llvm::enumerate(shape))
       if (cast<ShapedType>(type).isDynamicDim(dimension))
         sizes.push_back(getValueOrCreateConstantIndexOp(*this, getLoc(), size));
-    results.push_back(tensor::EmptyOp::create(*this, type, sizes));
+    auto result = cast<ShapedType>(type);
+    if (!epilogue.empty())
+      result = result.clone(
+          getElementTypeOrSelf(epilogue.getOps().back()->getResult(0)));
+    results.push_back(tensor::EmptyOp::create(*this, result, sizes));
   }
   return results;
+}
+
+Value KernelBuilder::emptyLike(Value tensor) {
+  return tensor::EmptyOp::create(*this,
+                                 tensor::getMixedSizes(*this, getLoc(), tensor),
+                                 getElementTypeOrSelf(tensor));
 }
 
 Value KernelBuilder::emptyBytes(Expr size) {

@@ -11,6 +11,7 @@
 #include "quantir/Passes.h"
 #include "quantir/Selection/Ranking.h"
 #include "quantir/Transforms/Decompose.h"
+#include "quantir/Transforms/Fusion.h"
 #include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -25,24 +26,33 @@ using llvm::Error;
 
 /// The op and its formats, for messages.
 static std::string describe(Operation *op) {
-  auto of = [](FormatAttr format) {
-    return "(" + format.getValue().describe() + ")";
-  };
+  auto of = [](const Format &format) { return "(" + format.describe() + ")"; };
   std::string formats =
       TypeSwitch<Operation *, std::string>(op)
-          .Case([&](ScaledMMOp product) {
-            return " of " + of(product.getLhsFormatAttr()) + " by " +
-                   of(product.getRhsFormatAttr());
+          .Case([&](ProductOp product) {
+            return " of " + of(product.getQuantizedLhs().format) + " by " +
+                   of(product.getQuantizedRhs().format);
           })
           .Case([&](DequantizeOp cast) {
-            return " from " + of(cast.getFormatAttr());
+            return " from " + of(cast.getFormatAttr().getValue());
           })
           .Case<QuantizeOp, KroneckerQuantOp>([&](auto cast) {
             return llvm::formatv(" of {0} to {1}", cast.getInput().getType(),
-                                 of(cast.getFormatAttr()))
+                                 of(cast.getFormatAttr().getValue()))
+                .str();
+          })
+          .Default([](Operation *other) {
+            return llvm::formatv(" of {0}", other->getOperand(0).getType())
                 .str();
           });
   return op->getName().getStringRef().str() + formats;
+}
+
+static std::string describeFusion(Operation *op) {
+  auto names = llvm::map_to_vector(getFusedOps(op), [](Operation *fused) {
+    return fused->getName().getStringRef();
+  });
+  return names.empty() ? "" : "\n  takes in " + llvm::join(names, ", ");
 }
 
 static Error unknownKernel(const KernelRegistry &registry, StringRef name,
@@ -71,7 +81,7 @@ static LogicalResult checkGeneratedFor(const Chip &chip, ModuleOp module) {
 }
 
 /// Quantizing saturates.
-static void markFiniteOperands(ScaledMMOp op) {
+static void markFiniteOperands(ProductOp op) {
   std::array operands = {op.getQuantizedLhs(), op.getQuantizedRhs()};
   for (auto [operand, name] : llvm::zip_equal(operands, kFiniteAttrNames))
     if (operand.format.element == Element::E5M2 &&
@@ -101,7 +111,7 @@ public:
         failed(decompose(module, chip->hasF64())))
       return signalPassFailure();
     if (!chip->usesKernels())
-      return;
+      return module.walk([](Operation *op) { op->removeAttr(kFusedAttrName); });
     module.walk(markFiniteOperands);
     module.walk([&](Operation *op) {
       if (isPrimitive(op) && failed(choose(op)))
@@ -172,13 +182,15 @@ LogicalResult SelectKernels::choose(Operation *op) {
 
   op->setAttr(kKernelAttrName,
               StringAttr::get(&getContext(), winner->kernel->name));
+  if (!winner->kernel->fuses)
+    op->removeAttr(kFusedAttrName);
   if (!explain && !getContext().getRemarkEngine())
     return success();
   std::string text =
       describe(op) + " on " + chip->name.str() + "\n  chose " +
       winner->kernel->name +
       (winner->fit.kind == Fit::Native ? ": native, " : ": emulated, ") +
-      winner->fit.detail + ranking.describeLosers();
+      winner->fit.detail + describeFusion(op) + ranking.describeLosers();
   if (explain)
     emitRemark(op->getLoc(), text);
   else

@@ -1,3 +1,3 @@
 quantir_add_library(QuantIRTensorIO
-  SOURCES DataTypes.cpp Files.cpp Npy.cpp Safetensors.cpp Tensor.cpp
+  SOURCES DataTypes.cpp Files.cpp Npy.cpp Safetensors.cpp Slice.cpp Tensor.cpp
   LINK QuantIRSupport)

@@ -7,15 +7,17 @@
 #include "quantir/Transforms/Decompose.h"
 
 #include "Inverse.h"
-#include "Repack.h"
+#include "Layers.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "quantir/Dialect/Ops.h"
 #include "quantir/Passes.h"
 #include "quantir/Transforms/TypedViews.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 namespace quantir {
 #define GEN_PASS_DEF_DECOMPOSEPASS
@@ -27,10 +29,6 @@ using namespace quantir;
 
 static bool isPacked(const Format &format) { return format.info().bits == 4; }
 
-static FormatAttr getAttr(Builder &builder, const Format &format) {
-  return FormatAttr::get(builder.getContext(), format);
-}
-
 /// Quantizes `floats.values` under the stored scales that come with them.
 static QuantizeOp quantize(TensorBuilder &b, const Quantized &floats,
                            Value clipRatio = {}) {
@@ -39,8 +37,8 @@ static QuantizeOp quantize(TensorBuilder &b, const Quantized &floats,
                             clipRatio);
 }
 
-static Quantized quantizeIfNeeded(TensorBuilder &b, const Quantized &floats,
-                                  Value clipRatio = {}) {
+Quantized quantir::quantizeIfNeeded(TensorBuilder &b, const Quantized &floats,
+                                    Value clipRatio) {
   Type element = typeOf(floats.values).getElementType();
   if (getFloatElement(element) == floats.format.element)
     return floats;
@@ -68,15 +66,6 @@ static Quantized emitInputs(TensorBuilder &b, LinearOp op,
                           op.getClipRatio());
 }
 
-static Value widenToF32(TensorBuilder &b, Value tensor) {
-  if (typeOf(tensor).getElementType().isF32())
-    return tensor;
-  return b.map(tensor, b.empty(b.sizes(tensor), b.getF32Type()),
-               [&](ValueRange, ValueRange in) {
-                 return b.castFloat(in[0], b.getF32Type());
-               });
-}
-
 /// With P = kron(left, right), x W^T = (x P) (W P^-T)^T, and the inverse of a
 /// Kronecker product is the product of the inverses.
 static Quantized emitTransformedWeight(TensorBuilder &b, LinearOp op,
@@ -84,7 +73,7 @@ static Quantized emitTransformedWeight(TensorBuilder &b, LinearOp op,
   FloatType type = hasF64 ? FloatType(b.getF64Type()) : b.getF32Type();
   Value left = emitInverseTranspose(b, op.getLeft(), type);
   Value right = emitInverseTranspose(b, op.getRight(), type);
-  return KroneckerQuantOp::create(b, widenToF32(b, op.getWeight()), left, right,
+  return KroneckerQuantOp::create(b, b.widen(op.getWeight()), left, right,
                                   getAttr(b, format), /*clip_ratio=*/Value())
       .getQuantized();
 }
@@ -177,9 +166,9 @@ static void dropUnusedRecipes(ModuleOp module) {
 }
 
 void quantir::getDecomposeDialects(DialectRegistry &registry) {
-  registry
-      .insert<arith::ArithDialect, cf::ControlFlowDialect,
-              linalg::LinalgDialect, scf::SCFDialect, tensor::TensorDialect>();
+  registry.insert<arith::ArithDialect, cf::ControlFlowDialect,
+                  linalg::LinalgDialect, math::MathDialect, scf::SCFDialect,
+                  tensor::TensorDialect>();
 }
 
 LogicalResult quantir::decompose(ModuleOp module, bool hasF64) {
@@ -193,24 +182,35 @@ LogicalResult quantir::decompose(ModuleOp module, bool hasF64) {
   packTypedViews(module);
   SymbolTableCollection symbolTables;
   WalkResult walk = module.walk([&](Operation *op) -> WalkResult {
-    Value result;
-    if (auto layer = dyn_cast<LinearOp>(op)) {
-      auto recipe = symbolTables.lookupNearestSymbolFrom<RecipeOp>(
-          op, layer.getRecipeAttr());
-      if (!recipe)
-        return op->emitOpError()
-               << layer.getRecipeAttr() << " is not a quant.recipe";
-      result =
-          decomposeLinear(layer, recipe.getRecipeAttr().getValue(), hasF64);
-    } else if (auto fakeQuant = dyn_cast<FakeQuantOp>(op)) {
-      result = decomposeFakeQuant(fakeQuant);
-    } else if (auto repack = dyn_cast<RepackOp>(op)) {
-      result = decomposeRepack(repack);
-    } else {
-      return WalkResult::advance();
+    const Recipe *recipe = nullptr;
+    if (isa<LinearOp, MoeOp>(op)) {
+      auto name = op->getAttrOfType<FlatSymbolRefAttr>("recipe");
+      auto found = symbolTables.lookupNearestSymbolFrom<RecipeOp>(op, name);
+      if (!found)
+        return op->emitOpError() << name << " is not a quant.recipe";
+      recipe = &found.getRecipeAttr().getValue();
     }
-    op->getResult(0).replaceAllUsesWith(result);
-    op->erase();
+    using Results = SmallVector<Value>;
+    Results results =
+        TypeSwitch<Operation *, Results>(op)
+            .Case([&](LinearOp layer) -> Results {
+              return {decomposeLinear(layer, *recipe, hasF64)};
+            })
+            .Case([&](MoeOp layer) -> Results {
+              return {decomposeMoe(layer, *recipe)};
+            })
+            .Case([](FakeQuantOp cast) -> Results {
+              return {decomposeFakeQuant(cast)};
+            })
+            .Case([](RepackOp repack) -> Results {
+              return {decomposeRepack(repack)};
+            })
+            .Case([](RouteOp route) { return decomposeRoute(route); })
+            .Default(Results());
+    if (!results.empty()) {
+      op->replaceAllUsesWith(results);
+      op->erase();
+    }
     return WalkResult::advance();
   });
   if (walk.wasInterrupted())

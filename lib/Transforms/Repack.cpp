@@ -6,7 +6,7 @@
 
 // Every access is affine and nothing divides, so any target can run these ops.
 
-#include "Repack.h"
+#include "Layers.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"

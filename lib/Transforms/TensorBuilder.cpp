@@ -19,6 +19,23 @@ Loops quantir::loopRange(unsigned first, unsigned count) {
   return llvm::to_vector(llvm::seq(first, first + count));
 }
 
+void quantir::resolveSizes(Operation *op) {
+  OpBuilder builder(op);
+  ReifiedRankedShapedTypeDims shapes;
+  for (OpResult result : op->getResults())
+    for (Operation *user : llvm::make_early_inc_range(result.getUsers())) {
+      auto size = dyn_cast<tensor::DimOp>(user);
+      if (!size || size.getSpeculatability() != Speculation::Speculatable)
+        continue;
+      if (shapes.empty() && failed(reifyResultShapes(builder, op, shapes)))
+        return;
+      size.replaceAllUsesWith(getValueOrCreateConstantIndexOp(
+          builder, op->getLoc(),
+          shapes[result.getResultNumber()][*size.getConstantIndex()]));
+      size.erase();
+    }
+}
+
 Value TensorBuilder::index(int64_t number) {
   return arith::ConstantIndexOp::create(*this, number);
 }
@@ -59,6 +76,15 @@ Value TensorBuilder::clear(Value tensor) {
 
 Value TensorBuilder::read(Value tensor, ValueRange indices) {
   return tensor::ExtractOp::create(*this, tensor, indices);
+}
+
+Value TensorBuilder::widen(Value tensor) {
+  if (typeOf(tensor).getElementType().isF32())
+    return tensor;
+  return map(tensor, empty(sizes(tensor), getF32Type()),
+             [&](ValueRange, ValueRange in) {
+               return castFloat(in[0], getF32Type());
+             });
 }
 
 Value TensorBuilder::castShape(Value tensor, Type type) {

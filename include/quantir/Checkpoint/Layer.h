@@ -9,6 +9,7 @@
 
 #include "quantir/Checkpoint/Scheme.h"
 #include "quantir/Numerics/Kronecker.h"
+#include "quantir/Numerics/Split.h"
 
 namespace quantir::checkpoint {
 
@@ -85,9 +86,6 @@ struct Verdict {
   bool operator==(const Verdict &) const = default;
 };
 
-/// How tensor parallelism divides a weight: along N, along K, or not at all.
-enum class Split : uint8_t { Column, Row, None };
-
 struct Layer {
   llvm::StringRef name;
   const Form *form = nullptr;
@@ -108,10 +106,5 @@ llvm::StringRef nameFloatType(Element type);
 std::string describeShape(llvm::ArrayRef<int64_t> shape);
 
 } // namespace quantir::checkpoint
-
-template <>
-struct quantir::Spelling<quantir::checkpoint::Split> {
-  static constexpr std::array words = {"column", "row", "none"};
-};
 
 #endif // QUANTIR_CHECKPOINT_LAYER_H

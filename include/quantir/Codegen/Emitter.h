@@ -107,6 +107,8 @@ QUANTIR_BINARY(ceilDiv)
 Expr select(Expr condition, Expr whenTrue, Expr whenFalse);
 /// a * b + c, fused where the chip has the instruction.
 Expr mulAdd(Expr a, Expr b, Expr c);
+/// Correctly rounded.
+Expr squareRoot(Expr value);
 /// The lanes of an integer vector, summed or reduced to the largest.
 Expr reduceAdd(Expr vector);
 Expr reduceMax(Expr vector);

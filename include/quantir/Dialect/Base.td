@@ -16,10 +16,10 @@ def Quant_Dialect : Dialect {
   let name = "quant";
   let description = [{
     These ops join upstream's `quant` dialect, beside `quant.qcast`. A *layer*
-    (`linear`, `fake_quant`) only ever decomposes into *primitives* (`quantize`,
-    `dequantize`, `kronecker_quant`, `scaled_mm`), and targets implement those.
-    `repack` decomposes into upstream ops. All are pure and reify their shapes.
-    A *float* tensor below holds f32, bf16 or f16.
+    (`linear`, `moe`, `fake_quant`, `route`, `repack`) only ever decomposes, into
+    upstream ops and the other ops here. Those are the *primitives*, which
+    targets implement. All are pure and reify their shapes. A *float* tensor
+    below holds f32, bf16 or f16.
 
     ## Quantized tensors
 
@@ -84,6 +84,10 @@ def QuantIR_Dialect : Dialect {
     | `quantir.weight` | a function argument | None. The argument keeps its value between calls. |
     | `quantir.recipe` | a product | A recipe, a recipe's name, or the symbol of a `quant.recipe`. It overrides the recipe being applied. |
     | `quantir.kernel` | a primitive | The name of the kernel that runs it. |
+    | `quantir.fused` | `quant.quantize`, `quant.scaled_mm` | None. Its kernel takes in the op before it, or the ops after it. `--quant-fuse` sets it. |
+    | `quantir.split` | `quant.linear`, `quant.moe` | How `--quant-shard` splits it: `"column"`, `"row"`, `"expert"` or `"none"`. |
+    | `quantir.slice` | an argument or result of a shard | Its part of the whole tensor: for each dimension that is cut, `{dim = 0, of = 512, ranges = array<i64: 0, 64>}`. The ranges are pairs of a start and an end, and are joined in order. |
+    | `quantir.partial` | a result of a shard | None. It must be summed over all ranks. |
     | `quantir.target` | a generated function | The name of the chip that it was made for. Lowering it for another is an error. |
     | `quantir.prepare`, `quantir.run` | a function whose weights were hoisted | The symbols of its two halves. |
   }];
@@ -124,14 +128,18 @@ class Quant_Op<string mnemonic, list<Trait> traits = []>
 }
 
 // An op over tensors. It supplies `checkRules` and `getResultShapes` (see
-// lib/Dialect/Rules.h), from which the rest follows.
-class Quant_PureOp<string mnemonic, list<Trait> traits = []>
+// lib/Dialect/Rules.h), from which the rest follows. Without properties it has
+// nowhere to write a version; a file then simply has none of those it gains.
+class Quant_PureOp<string mnemonic, list<Trait> traits = [],
+                   bit hasProperties = 1>
     : Quant_Op<mnemonic, traits # [Pure,
         DeclareOpInterfaceMethods<ReifyRankedShapedTypeOpInterface,
                                   ["reifyResultShapes"]>]> {
   let hasVerifier = 1;
   let hasCanonicalizer = 1;
-  let extraClassDefinition = Quant_VersionedProperties # [{
+  let useCustomPropertiesEncoding = hasProperties;
+  let extraClassDefinition = !if(hasProperties, Quant_VersionedProperties,
+                                 "") # [{
     ::llvm::LogicalResult $cppClass::verify() { return verifyRules(*this); }
     ::llvm::LogicalResult $cppClass::reifyResultShapes(
         ::mlir::OpBuilder &builder, ::mlir::ReifiedRankedShapedTypeDims &dims) {
@@ -152,5 +160,18 @@ class Quant_OptionalOperands<string required> : TraitList<[
     Quant_RequiredOperands<required>, AttrSizedOperandSegments]>;
 
 def Quant_FloatTensor : RankedTensorOf<[F32, BF16, F16]>;
+def Quant_IndexTensor : RankedTensorOf<[I32]>;
+
+// The activation of `quant.swiglu` and `quant.moe`.
+defvar Quant_SwigluAttributes = (ins
+  UnitAttr:$interleaved,
+  OptionalAttr<F32Attr>:$limit,
+  OptionalAttr<F32Attr>:$alpha,
+  OptionalAttr<F32Attr>:$shift);
+
+defvar Quant_SwigluSyntax = [{
+    `interleaved` $interleaved | `limit` $limit | `alpha` $alpha
+  | `shift` $shift
+}];
 
 #endif // QUANTIR_DIALECT_BASE_TD

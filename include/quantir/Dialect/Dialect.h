@@ -24,6 +24,14 @@ constexpr llvm::StringLiteral kWeightAttrName = "quantir.weight";
 constexpr llvm::StringLiteral kRecipeAttrName = "quantir.recipe";
 /// The name of the kernel chosen for a primitive.
 constexpr llvm::StringLiteral kKernelAttrName = "quantir.kernel";
+/// A unit attribute on a primitive whose kernel takes in its neighbours.
+constexpr llvm::StringLiteral kFusedAttrName = "quantir.fused";
+/// On a layer: "column", "row" or "expert", as `--quant-shard` is to split it.
+constexpr llvm::StringLiteral kSplitAttrName = "quantir.split";
+/// On an argument or result of a shard: its part of the whole tensor.
+constexpr llvm::StringLiteral kSliceAttrName = "quantir.slice";
+/// A unit attribute on a shard's result that must be summed over all ranks.
+constexpr llvm::StringLiteral kPartialAttrName = "quantir.partial";
 /// On a generated function: the name of the chip that it was made for.
 constexpr llvm::StringLiteral kTargetAttrName = "quantir.target";
 /// On a function whose weights were hoisted: the symbols of its two halves.

@@ -7,10 +7,13 @@
 #ifndef QUANTIR_DIALECT_OPS_TD
 #define QUANTIR_DIALECT_OPS_TD
 
+include "quantir/Dialect/CacheOps.td"
 include "quantir/Dialect/CastOps.td"
+include "quantir/Dialect/ExpertOps.td"
 include "quantir/Dialect/KernelOps.td"
 include "quantir/Dialect/LayerOps.td"
 include "quantir/Dialect/ProductOps.td"
+include "quantir/Dialect/RowOps.td"
 include "quantir/Dialect/StorageOps.td"
 
 #endif // QUANTIR_DIALECT_OPS_TD

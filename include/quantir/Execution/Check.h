@@ -28,10 +28,12 @@ struct KernelCheck {
 };
 
 /// Runs `module`, which comes from `lowerToPrimitives`, and compares each of
-/// its kernels with the reference.
+/// its kernels with the reference. `results`, from a run without the check,
+/// must equal that run's.
 llvm::Expected<llvm::SmallVector<KernelCheck, 0>>
 checkKernels(mlir::ModuleOp module, const Machine &machine,
-             llvm::ArrayRef<Tensor> arguments, uint64_t seed);
+             llvm::ArrayRef<Tensor> arguments, uint64_t seed,
+             llvm::ArrayRef<Tensor> results = {});
 
 /// Does for a module without its recipe what `lowerToPrimitives` does, but
 /// makes 16-bit matrix products accumulate in f32, as hardware does. Their own

@@ -24,6 +24,8 @@ struct LowerOptions {
   bool explain = false;
   /// Whether each kernel may start while the one before it ends.
   bool dependentLaunch = false;
+  /// Whether kernels may take in the ops beside them.
+  bool fusion = true;
 };
 
 /// Fails unless `chip` has programmatic dependent launch.

@@ -73,6 +73,7 @@ private:
   llvm::cl::list<std::string> ignore;
   llvm::cl::opt<bool> explain;
   llvm::cl::opt<bool> dependentLaunch;
+  llvm::cl::opt<bool> noFusion;
 };
 
 } // namespace quantir

@@ -17,9 +17,9 @@ namespace quantir {
 /// The data type of an MLIR element type; `index` is I64.
 std::optional<DataType> dataTypeOf(mlir::Type elementType);
 
-/// Evaluates a primitive: quantize, dequantize, fake_quant, kronecker_quant or
-/// scaled_mm. There is one tensor per operand (an index is a rank-0 I64) and
-/// one per result, already allocated with its run-time shape.
+/// Evaluates a primitive or a fake_quant. There is one tensor per operand (an
+/// index is a rank-0 I64) and one per result, already allocated with its
+/// run-time shape.
 llvm::Error interpret(mlir::Operation *op, llvm::ArrayRef<Tensor> operands,
                       llvm::MutableArrayRef<Tensor> results);
 
@@ -38,14 +38,22 @@ struct Comparison {
 };
 
 /// Judges what a kernel made of `operands`. Casts must give the same bytes,
-/// kronecker_quant may be one code step off, and scaled_mm must lie within the
-/// rounding bound of a float64 product, or equal it if `exact`.
+/// kronecker_quant may be one code step off, and floats must lie within the
+/// rounding bound of float64's. A product must equal that if `exact`.
 llvm::Expected<Comparison>
 compare(mlir::Operation *op, llvm::ArrayRef<Tensor> operands,
         llvm::ArrayRef<Tensor> results, bool exact,
         Accumulation accumulation = Accumulation::Full);
 
-/// Overwrites the tensor `operands` of a scaled_mm or kronecker_quant with
+/// Judges one kernel for the quantize `cast` and its `producer`. The operands
+/// are the producer's, then the cast's other ones. The results are the cast's,
+/// then the producer's other one.
+llvm::Expected<Comparison> compareFused(mlir::Operation *producer,
+                                        mlir::Operation *cast,
+                                        llvm::ArrayRef<Tensor> operands,
+                                        llvm::ArrayRef<Tensor> results);
+
+/// Overwrites the tensor `operands` of a product or kronecker_quant with
 /// seeded values, and scales that vary by row and block, whose sums are exact
 /// under `accumulation`. Index operands keep their values.
 llvm::Error fillExactOperands(mlir::Operation *op,

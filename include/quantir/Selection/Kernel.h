@@ -60,6 +60,8 @@ struct Kernel {
   std::function<llvm::SmallVector<mlir::Value>(KernelBuilder &,
                                                mlir::Operation *)>
       generate;
+  /// Whether `generate` honours `quantir.fused`; see Transforms/Fusion.h.
+  bool fuses = false;
 };
 
 /// The kernels of one context.

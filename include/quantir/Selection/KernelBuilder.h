@@ -11,6 +11,7 @@
 #include "quantir/Codegen/Emitter.h"
 #include "quantir/Dialect/Layout.h"
 #include "quantir/Selection/Chip.h"
+#include "quantir/Transforms/Fusion.h"
 
 #include <map>
 
@@ -45,6 +46,10 @@ public:
   /// The module's symbols, for device code that a step adds.
   mlir::SymbolTable &getSymbols() { return symbols; }
 
+  /// What the product at hand must apply to its results. Its tensors belong
+  /// among the inputs of the step that does so.
+  const FusedEpilogue &getEpilogue() const { return epilogue; }
+
   /// Starts on `op`, which the kernel `name` implements.
   void begin(mlir::Operation *op, llvm::StringRef name);
 
@@ -63,8 +68,9 @@ public:
                                       llvm::ArrayRef<mlir::Value> outputs,
                                       Body body);
 
-  /// An empty tensor for each result of the op.
+  /// An empty tensor for each result of the op, or that of its epilogue.
   llvm::SmallVector<mlir::Value> emptyResults();
+  mlir::Value emptyLike(mlir::Value tensor);
   /// An empty tensor of `size` (an i64) bytes, for a private layout.
   mlir::Value emptyBytes(Expr size);
 
@@ -72,6 +78,7 @@ private:
   const Chip &chip;
   mlir::SymbolTable symbols;
   mlir::Operation *op = nullptr;
+  FusedEpilogue epilogue;
   std::string kernelName;
   std::string variant;
   std::map<std::string, mlir::FlatSymbolRefAttr> functions;

@@ -67,7 +67,8 @@ def DecomposePass : Pass<"quant-decompose", "::mlir::ModuleOp"> {
     `quant.linear` becomes a `quant.quantize` or `quant.kronecker_quant` for
     each side that is not yet in its format, and a `quant.scaled_mm`, which
     inherits the layer's `quantir.kernel`. `quant.fake_quant` becomes
-    `quant.quantize` and `quant.dequantize`, and `quant.repack` upstream ops.
+    `quant.quantize` and `quant.dequantize`, and `quant.repack` and
+    `quant.route` upstream ops. `quant.moe` becomes the steps that it lists.
     Unused recipes are dropped, and typed views of e2m1 are packed into bytes.
 
     Under a recipe without an inputs format, 16-bit inputs pass as they are and
@@ -87,6 +88,48 @@ def DecomposePass : Pass<"quant-decompose", "::mlir::ModuleOp"> {
     Option<"hasF64", "f64", "bool", "true",
            "Whether the target has f64 arithmetic">,
   ];
+}
+
+def FusePass : Pass<"quant-fuse", "::mlir::ModuleOp"> {
+  let summary = "Marks the primitives whose kernels take in their neighbours";
+  let description = [{
+    It follows `--quant-decompose`, and sets `quantir.fused` on:
+
+    - a `quant.quantize` that alone reads the floats of a `quant.rms_norm` or a
+      `quant.swiglu`, unless a scale that it computes spans several rows;
+    - a `quant.scaled_mm` whose result only goes through elementwise `linalg`
+      ops, such as a bias, a residual or an activation. Their other inputs have
+      the product's shape, or are one row or one number, and their bodies hold
+      only float arithmetic, comparisons, selections and common `math` ops.
+
+    A fused kernel rounds wherever the ops would have. `--quant-lower` runs this
+    pass without `epilogues`, since it leaves other dialects' ops alone; run it
+    before that to have them too.
+  }];
+  let options = [
+    Option<"epilogues", "epilogues", "bool", "true",
+           "Whether products take in elementwise ops">,
+  ];
+  let dependentDialects = ["::quantir::QuantIRDialect"];
+}
+
+def ShardPass : Pass<"quant-shard", "::mlir::ModuleOp"> {
+  let summary = "Gives one rank's share of tensor-parallel layers";
+  let description = [{
+    Each `quant.linear` and `quant.moe` is split as its `quantir.split` says, or
+    else as `split` does. Arguments shrink to what the rank reads of them, and
+    `quantir.slice` records which part that is. A result is whole, or a slice, or
+    is marked `quantir.partial` and must be summed over all ranks.
+    [Tensor parallelism](../parallelism.md) has the rules.
+  }];
+  let options = [
+    Option<"ranks", "tp", "int64_t", "1", "The number of ranks">,
+    Option<"rank", "rank", "int64_t", "0", "Which of them this is, from 0">,
+    Option<"split", "split", "std::string", [{""}],
+           "For layers that name none: column, row, expert or none">,
+  ];
+  let dependentDialects = ["::quantir::QuantIRDialect",
+                           "::mlir::linalg::LinalgDialect"];
 }
 
 def HoistWeightsPass : Pass<"quant-hoist-weights", "::mlir::ModuleOp"> {

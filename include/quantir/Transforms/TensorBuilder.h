@@ -29,6 +29,9 @@ inline mlir::RankedTensorType typeOf(mlir::Value tensor) {
 }
 inline unsigned rankOf(mlir::Value tensor) { return typeOf(tensor).getRank(); }
 
+/// Replaces each `tensor.dim` of a result of `op` by what its operands give.
+void resolveSizes(mlir::Operation *op);
+
 /// Shorthands for `tensor` and `linalg` ops. Bodies use this same builder.
 class TensorBuilder : public mlir::ImplicitLocOpBuilder {
 public:
@@ -61,6 +64,8 @@ public:
   /// `tensor`, overwritten with zeros.
   mlir::Value clear(mlir::Value tensor);
   mlir::Value read(mlir::Value tensor, mlir::ValueRange indices);
+  /// `tensor` with its floats widened to f32.
+  mlir::Value widen(mlir::Value tensor);
   /// `tensor` as `type`, which differs at most in which sizes are static.
   mlir::Value castShape(mlir::Value tensor, mlir::Type type);
   /// Widens or rounds a float scalar.

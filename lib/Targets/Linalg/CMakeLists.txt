@@ -1,4 +1,5 @@
 quantir_add_library(QuantIRLinalg
-  SOURCES Casts.cpp Kronecker.cpp QuantToLinalg.cpp ScaledMM.cpp Storage.cpp
+  SOURCES Cache.cpp Casts.cpp Kronecker.cpp QuantToLinalg.cpp Rows.cpp
+          ScaledMM.cpp Sort.cpp Storage.cpp
   LINK QuantIRCodegen QuantIRTransforms
   MLIR MLIRArithDialect MLIRPass)

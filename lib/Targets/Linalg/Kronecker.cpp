@@ -11,14 +11,6 @@ using namespace mlir;
 using namespace quantir;
 using namespace quantir::to_linalg;
 
-static Value widen(TensorBuilder &b, Value tensor) {
-  if (typeOf(tensor).getElementType().isF32())
-    return tensor;
-  return b.map(
-      tensor, b.empty(b.sizes(tensor), b.getF32Type()),
-      [&](ValueRange, ValueRange in) -> Value { return toF32(b, in[0]); });
-}
-
 /// Rounds f32 elements to `type`, and keeps them as f32.
 static Value roundThrough(TensorBuilder &b, Value tensor, Type type) {
   if (type.isF32())
@@ -62,7 +54,7 @@ static Value multiply(TensorBuilder &b, Value tiles, unsigned axis,
   Loops resultLoops = loopRange(0, summed);
   Loops tileLoops = resultLoops;
   tileLoops[axis] = summed;
-  Value wide = widen(b, factor);
+  Value wide = b.widen(factor);
   Value zeros = b.clear(b.empty(b.sizes(tiles), b.getF32Type()));
   return b.contract({tiles, tileLoops}, {wide, {summed, axis}},
                     {zeros, resultLoops});

@@ -19,6 +19,12 @@ Results lower(TensorBuilder &b, QuantizeOp op, mlir::ValueRange outputs);
 Results lower(TensorBuilder &b, DequantizeOp op, mlir::ValueRange outputs);
 Results lower(TensorBuilder &b, KroneckerQuantOp op, mlir::ValueRange outputs);
 Results lower(TensorBuilder &b, ScaledMMOp op, mlir::ValueRange outputs);
+Results lower(TensorBuilder &b, GroupedScaledMMOp op, mlir::ValueRange outputs);
+Results lower(TensorBuilder &b, SortByExpertOp op, mlir::ValueRange outputs);
+Results lower(TensorBuilder &b, RmsNormOp op, mlir::ValueRange outputs);
+Results lower(TensorBuilder &b, SwigluOp op, mlir::ValueRange outputs);
+Results lower(TensorBuilder &b, CacheWriteOp op, mlir::ValueRange outputs);
+Results lower(TensorBuilder &b, AttentionOp op, mlir::ValueRange outputs);
 
 /// Quantizes `floats.values` under the stored scales that come with them.
 /// `outputs` are as the results of `quant.quantize`.

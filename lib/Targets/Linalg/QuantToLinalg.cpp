@@ -30,7 +30,9 @@ static LogicalResult lowerPrimitive(Operation *op) {
 
   Results lowered =
       TypeSwitch<Operation *, Results>(op)
-          .Case<QuantizeOp, DequantizeOp, KroneckerQuantOp, ScaledMMOp>(
+          .Case<QuantizeOp, DequantizeOp, KroneckerQuantOp, ScaledMMOp,
+                GroupedScaledMMOp, SortByExpertOp, RmsNormOp, SwigluOp,
+                CacheWriteOp, AttentionOp>(
               [&](auto primitive) { return lower(b, primitive, outputs); });
   for (auto [result, value] : llvm::zip_equal(op->getResults(), lowered))
     result.replaceAllUsesWith(b.castShape(value, result.getType()));

@@ -31,15 +31,22 @@ static bool canSumInI32(const Format &lhs, const Format &rhs, int64_t k) {
   return ShapedType::isStatic(k) && k <= INT32_MAX / largestTerm;
 }
 
-static Expr toF64(TensorBuilder &b, Value scalar) {
-  return {b, b.castFloat(scalar, b.getF64Type())};
-}
-
 /// q - zeroPoint in i32.
 static Expr readInteger(const ElementReader &reader, const Format &format) {
   unsigned unused = 32 - format.info().bits;
   Expr value = ashr(reader.code() << unused, unused);
   return format.zeroPoint ? value - reader.zeroPoint() : value;
+}
+
+/// An element in f64, with the scale if that varies along K.
+static Expr readElement(TensorBuilder &b, const Quantized &parts,
+                        ValueRange at) {
+  const Format &format = parts.format;
+  ElementReader reader(b, parts, at);
+  Expr value = toF64(b, format.info().isInteger()
+                            ? readInteger(reader, format)
+                            : emitDecode(format.element, reader.code()));
+  return scalesAlongK(format) ? value * toF64(b, reader.scale()) : value;
 }
 
 /// One operand of the contraction: [..., K] in i8, i16 or f64.
@@ -54,13 +61,8 @@ static Value unpack(TensorBuilder &b, const Quantized &parts, OpFoldResult k,
   Sizes sizes = b.sizes(parts.values);
   sizes.back() = k;
   auto body = [&](ValueRange at, ValueRange) -> Value {
-    ElementReader reader(b, parts, at);
-    if (asIntegers)
-      return readInteger(reader, format).sext(bits);
-    Expr value = toF64(b, format.info().isInteger()
-                              ? readInteger(reader, format)
-                              : emitDecode(format.element, reader.code()));
-    return scalesAlongK(format) ? value * toF64(b, reader.scale()) : value;
+    return asIntegers ? readInteger({b, parts, at}, format).sext(bits)
+                      : readElement(b, parts, at);
   };
   return b.map({}, b.empty(sizes, type), body);
 }
@@ -112,4 +114,54 @@ Results to_linalg::lower(TensorBuilder &b, ScaledMMOp op, ValueRange outputs) {
       sum = sum + toF64(b, toF32(b, b.read(op.getBias(), at.back())));
     return fromF32({b, b.castFloat(sum, b.getF32Type())}, in[1].getType());
   })};
+}
+
+/// Each row's run, or the number of runs for a row after the last.
+static Value findRuns(TensorBuilder &b, Value counts, OpFoldResult rows) {
+  Value ends = b.generic(
+      {{counts, {1}}}, {b.clear(b.empty(b.sizes(counts), b.getI64Type())), {0}},
+      [&](ValueRange at, ValueRange in) -> Value {
+        Expr end(b, in[1]);
+        return select(Expr(b, at[1]) <= Expr(b, at[0]),
+                      end + max(Expr(b, in[0]), 0).sext(64), end);
+      });
+  return b.generic({{ends, {1}}}, {b.clear(b.empty(rows, b.getI32Type())), {0}},
+                   [&](ValueRange at, ValueRange in) -> Value {
+                     Expr row(
+                         b, b.emit<arith::IndexCastOp>(b.getI64Type(), at[0]));
+                     return Expr(b, in[1]) + (Expr(b, in[0]) <= row).zext(32);
+                   });
+}
+
+// Only the experts that have rows are read, so the weight is not unpacked.
+Results to_linalg::lower(TensorBuilder &b, GroupedScaledMMOp op,
+                         ValueRange outputs) {
+  ProductOp product = op;
+  Quantized lhs = product.getQuantizedLhs();
+  Quantized rhs = product.getQuantizedRhs();
+  int64_t experts = typeOf(rhs.values).getDimSize(0);
+  Value runs = findRuns(b, op.getCounts(), b.size(outputs[0], 0));
+  auto getExpert = [&](Value run) {
+    return toIndex(min(Expr(b, run), experts - 1));
+  };
+
+  Value left = unpack(b, lhs, product.reifyK(b), /*asIntegers=*/false);
+  Value zeros = b.clear(b.empty(b.sizes(outputs[0]), b.getF64Type()));
+  Value sums = b.generic({{left, {0, 2}}, {runs, {0}}}, {zeros, {0, 1}},
+                         [&](ValueRange at, ValueRange in) -> Value {
+                           Expr weight = readElement(
+                               b, rhs, {getExpert(in[1]), at[1], at[2]});
+                           return Expr(b, in[2]) + Expr(b, in[0]) * weight;
+                         });
+  auto finish = [&](ValueRange at, ValueRange in) {
+    Value expert = getExpert(in[1]);
+    Expr sum = applyRowScales(b, {b, in[0]}, lhs, {at[0]});
+    sum = applyRowScales(b, sum, rhs, {expert, at[1]});
+    if (op.getBias())
+      sum = sum + toF64(b, toF32(b, b.read(op.getBias(), {expert, at[1]})));
+    sum = select(Expr(b, in[1]) < experts, sum, sum.like(0));
+    return fromF32({b, b.castFloat(sum, b.getF32Type())}, in[2].getType());
+  };
+  return {
+      b.generic({{sums, {0, 1}}, {runs, {0}}}, {outputs[0], {0, 1}}, finish)};
 }

@@ -6,6 +6,7 @@
 
 #include "Storage.h"
 
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "quantir/Codegen/Numerics.h"
 
@@ -56,6 +57,31 @@ Value to_linalg::fromF32(Expr value, Type type) {
   if (type.isF32())
     return value;
   return fromCode(emitRound(*getFloatElement(type), value), type);
+}
+
+Expr to_linalg::toF64(TensorBuilder &b, Value scalar) {
+  return {b, b.castFloat(scalar, b.getF64Type())};
+}
+
+Expr to_linalg::toI32(TensorBuilder &b, Value index) {
+  return {b, b.emit<arith::IndexCastOp>(b.getI32Type(), index)};
+}
+
+Value to_linalg::toIndex(Expr integer) {
+  ImplicitLocOpBuilder &b = integer.getBuilder();
+  return b.createOrFold<arith::IndexCastOp>(b.getIndexType(), Value(integer));
+}
+
+Expr to_linalg::readIf(TensorBuilder &b, Expr condition,
+                       function_ref<Expr()> read, Expr otherwise) {
+  auto branch = scf::IfOp::create(b, otherwise.getType(), condition,
+                                  /*withElseRegion=*/true);
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToEnd(branch.thenBlock());
+  scf::YieldOp::create(b, Value(read()));
+  b.setInsertionPointToEnd(branch.elseBlock());
+  scf::YieldOp::create(b, Value(otherwise));
+  return {b, branch.getResult(0)};
 }
 
 Expr to_linalg::readScalar(TensorBuilder &b, Value tensor) {

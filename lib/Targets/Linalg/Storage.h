@@ -30,6 +30,15 @@ mlir::Value fromCode(Expr code, mlir::Type type);
 Expr toF32(TensorBuilder &b, mlir::Value element);
 mlir::Value fromF32(Expr value, mlir::Type type);
 
+Expr toF64(TensorBuilder &b, mlir::Value scalar);
+/// Between indices and i32.
+Expr toI32(TensorBuilder &b, mlir::Value index);
+mlir::Value toIndex(Expr integer);
+
+/// What `read` gives if `condition` holds, without running it otherwise.
+Expr readIf(TensorBuilder &b, Expr condition, llvm::function_ref<Expr()> read,
+            Expr otherwise);
+
 /// The only element of `tensor`, or null if that is null.
 Expr readScalar(TensorBuilder &b, mlir::Value tensor);
 

@@ -1,0 +1,31 @@
+//===- Layers.h - How each layer decomposes -------------------------------===//
+//
+// SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
+//
+//===----------------------------------------------------------------------===//
+
+#ifndef QUANTIR_LIB_TRANSFORMS_LAYERS_H
+#define QUANTIR_LIB_TRANSFORMS_LAYERS_H
+
+#include "quantir/Dialect/Ops.h"
+#include "quantir/Transforms/TensorBuilder.h"
+
+namespace quantir {
+
+/// Each builds the op's results in front of it.
+mlir::Value decomposeRepack(RepackOp op);
+mlir::Value decomposeMoe(MoeOp op, const Recipe &recipe);
+llvm::SmallVector<mlir::Value> decomposeRoute(RouteOp op);
+
+inline FormatAttr getAttr(mlir::Builder &builder, const Format &format) {
+  return FormatAttr::get(builder.getContext(), format);
+}
+
+/// Quantizes `floats.values` under the stored scales that come with them,
+/// unless they are in the format already.
+Quantized quantizeIfNeeded(TensorBuilder &b, const Quantized &floats,
+                           mlir::Value clipRatio = {});
+
+} // namespace quantir
+
+#endif // QUANTIR_LIB_TRANSFORMS_LAYERS_H
