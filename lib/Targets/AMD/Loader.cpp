@@ -82,7 +82,7 @@ void Loader::addWeights() {
   Expr bands = ceilDiv(rows.rows, kRows);
   Expr firstBand = work.column / kRows;
   Expr bandBytes = rows.rowBytes * kRows;
-  Expr base = rows.values + (work.batch * bands + firstBand) * bandBytes;
+  Expr base = rows.values + (work.weightBatch * bands + firstBand) * bandBytes;
   Expr last = findLast(firstBand, place.rows / kRows, bands);
   Expr first = wave % takers * share;
   for (int64_t distance = 0; distance < share; distance += bytes * lanes)
@@ -99,20 +99,21 @@ void Loader::addWeights() {
 }
 
 Load Loader::makePlaneLoad(const StagedPlane &place, Expr base,
-                           const StagedRows &rows, Expr firstRow,
+                           const StagedRows &rows, const Corner &corner,
                            Expr target) const {
   const Plane &plane = *place.plane;
   Expr k = plan.product.k;
   Expr bandBytes = (plane.countTilesAcross(k) * plane.getTileBytes()).zext(32);
-  Expr last = findLast(firstRow / plane.layout.countRows(), place.bands,
-                       plane.countBands(rows.rows));
+  Expr last = findLast(corner.planeRow / plane.layout.countRows(), place.bands,
+                       plane.countBands(rows.planeRows));
   // Lanes past the plane's end fill padding, with its last word.
   Expr own = min(target - place.offset + lane * 4, place.getBytes() - 4);
   Expr tile = own / place.tileBytes;
   return {.bytes = 4,
           .base = base +
-                  plane.findTile(rows.rows, k, work.batch, firstRow, e.i64(0)) +
-                  place.getFirstByte(firstRow),
+                  plane.findTile(rows.planeRows, k, corner.planeBatch,
+                                 corner.planeRow, e.i64(0)) +
+                  place.getFirstByte(corner.planeRow),
           .stride = e.i32(place.tilesAcross * plane.getTileBytes()),
           .rowBytes = bandBytes,
           .row = min(tile / place.tilesAcross, last) * bandBytes,
@@ -129,15 +130,15 @@ void Loader::addPlanes() {
   for (int64_t turn = 0; turn < layout.lhs.offset; turn += turnBytes) {
     std::optional<Load> chosen;
     Expr target = first + turn;
-    for (auto [place, base, rows, firstRow] :
-         {std::tuple(&layout.lhs.scales, lhs.scales, &lhs, work.row),
-          std::tuple(&layout.rhs.scales, rhs.scales, &rhs, work.column),
+    for (auto [place, base, rows, corner] :
+         {std::tuple(&layout.lhs.scales, lhs.scales, &lhs, work.getLhs()),
+          std::tuple(&layout.rhs.scales, rhs.scales, &rhs, work.getRhs()),
           std::tuple(&layout.rhs.zeroPoints, rhs.zeroPoints, &rhs,
-                     work.column)}) {
+                     work.getRhs())}) {
       if (!*place || place->offset >= turn + turnBytes ||
           place->offset + place->getBytes() <= turn)
         continue;
-      Load load = makePlaneLoad(*place, base, *rows, firstRow, target);
+      Load load = makePlaneLoad(*place, base, *rows, corner, target);
       if (chosen)
         for (Expr Load::*part : {&Load::base, &Load::stride, &Load::rowBytes,
                                  &Load::row, &Load::byte})

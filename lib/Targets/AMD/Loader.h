@@ -61,7 +61,8 @@ private:
   void addWeights();
   void addPlanes();
   Load makePlaneLoad(const StagedPlane &place, Expr base,
-                     const StagedRows &rows, Expr firstRow, Expr target) const;
+                     const StagedRows &rows, const Corner &corner,
+                     Expr target) const;
   /// The descriptor, and the lane's and the wave's offsets.
   Exprs address(const Load &load, Expr step, int64_t immediate) const;
   Expr loadToRegisters(const Load &load, Expr step) const;

@@ -82,9 +82,8 @@ namespace {
 /// The main loop of one workgroup.
 class Ring {
 public:
-  Ring(Workgroup &group, const Plan &plan)
-      : group(group), e(group.e), plan(plan),
-        work(plan.schedule.get(group.index)),
+  Ring(Workgroup &group, const Plan &plan, const Work &work)
+      : group(group), e(group.e), plan(plan), work(work),
         layout(layOutStage(plan.method, plan.tiling, group.chip)),
         ring(group.allocate(plan.tiling.stages * layout.bytes, 256)),
         wave(e.intrinsic("llvm.amdgcn.readfirstlane", e.getI32Type(),
@@ -107,7 +106,7 @@ private:
   Workgroup &group;
   Emitter &e;
   const Plan &plan;
-  Work work;
+  const Work &work;
   StageLayout layout;
   Expr ring;
   Expr wave;
@@ -220,10 +219,14 @@ void Ring::run() {
 
 static void launch(Launcher &launcher, StringRef name, const Plan &plan) {
   const Tiling &tiling = plan.tiling;
-  launcher.launch(
-      name, plan.schedule.getCount(),
-      tiling.waveRows * tiling.waveColumns * launcher.getChip().waveSize,
-      [&](Workgroup &group) { Ring(group, plan).run(); }, tiling.residents);
+  auto body = [&](Workgroup &group) {
+    plan.schedule.forOwn(
+        group, [&](const Work &work) { Ring(group, plan, work).run(); });
+  };
+  launcher.launch(name, plan.schedule.getCount(),
+                  tiling.waveRows * tiling.waveColumns *
+                      launcher.getChip().waveSize,
+                  body, tiling.residents);
 }
 
 const MainLoop amd::kMainLoop = {.chooseTilings = chooseTilings,

@@ -10,6 +10,7 @@ quantir_add_library(QuantIRGPU
     DeviceCode.cpp
     DeviceMath.cpp
     Epilogue.cpp
+    Groups.cpp
     Kernels.cpp
     Kronecker.cpp
     KroneckerPlan.cpp
@@ -17,13 +18,16 @@ quantir_add_library(QuantIRGPU
     Layouts.cpp
     Leftovers.cpp
     Matmul.cpp
+    MatmulPlan.cpp
     Method.cpp
     Narrowing.cpp
     Parameters.cpp
     PlainKronecker.cpp
     Quantize.cpp
     Rows.cpp
+    Scan.cpp
     Schedule.cpp
+    Sort.cpp
     Stage.cpp
     Staging.cpp
     Traversal.cpp

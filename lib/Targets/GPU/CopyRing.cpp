@@ -50,9 +50,9 @@ private:
   };
 
   void addValues(const StageLayout::Operand &place, const StagedRows &rows,
-                 Expr firstRow);
+                 const Corner &corner);
   void addPlane(const StagedPlane &place, Expr base, const StagedRows &rows,
-                Expr firstRow);
+                const Corner &corner);
   void guard(Expr isActive, function_ref<void()> body) const;
 
   Workgroup &group;
@@ -72,17 +72,17 @@ Copier::Copier(Workgroup &group, const Plan &plan, const Work &work,
     : group(group), e(group.e), plan(plan), work(work), copy(copy),
       layout(plan.method, plan.tiling),
       ring(group.allocate(plan.tiling.stages * layout.bytes, 128)) {
-  for (auto [place, rows, first] :
-       {std::tuple(&layout.rhs, &plan.product.rhs, work.column),
-        std::tuple(&layout.lhs, &plan.product.lhs, work.row)}) {
-    addValues(*place, *rows, first);
-    addPlane(place->scales, rows->scales, *rows, first);
-    addPlane(place->zeroPoints, rows->zeroPoints, *rows, first);
+  for (auto [place, rows, corner] :
+       {std::tuple(&layout.rhs, &plan.product.rhs, work.getRhs()),
+        std::tuple(&layout.lhs, &plan.product.lhs, work.getLhs())}) {
+    addValues(*place, *rows, corner);
+    addPlane(place->scales, rows->scales, *rows, corner);
+    addPlane(place->zeroPoints, rows->zeroPoints, *rows, corner);
   }
 }
 
 void Copier::addValues(const StageLayout::Operand &place,
-                       const StagedRows &rows, Expr firstRow) {
+                       const StagedRows &rows, const Corner &corner) {
   SharedTile tile = layout.getValues(place, ring);
   int64_t width = tile.getPanelWidth();
   int64_t rowsAtOnce = group.threads * kChunkBytes / width;
@@ -90,8 +90,9 @@ void Copier::addValues(const StageLayout::Operand &place,
   Expr own = group.thread * kChunkBytes;
   auto [ownRow, ownByte] = tile.find(own);
   for (int64_t first = 0; first < place.rows; first += rowsAtOnce) {
-    Expr row = min(firstRow + (ownRow + first).zext(64), rows.rows - 1);
-    Expr source = rows.values + (work.batch * rows.rows + row) * rows.rowBytes;
+    Expr row = min(corner.row + (ownRow + first).zext(64), rows.rows - 1);
+    Expr source =
+        rows.values + (corner.batch * rows.rows + row) * rows.rowBytes;
     for (int64_t byte = 0; byte < place.rowBytes; byte += width)
       chunks.push_back(
           {own + (place.offset + byte * place.rows + first * width), source,
@@ -102,7 +103,7 @@ void Copier::addValues(const StageLayout::Operand &place,
 }
 
 void Copier::addPlane(const StagedPlane &place, Expr base,
-                      const StagedRows &rows, Expr firstRow) {
+                      const StagedRows &rows, const Corner &corner) {
   if (!place)
     return;
   const Plane &plane = *place.plane;
@@ -111,13 +112,15 @@ void Copier::addPlane(const StagedPlane &place, Expr base,
   for (int64_t first = 0; first < place.getBytes(); first += atOnce) {
     Expr own = group.thread * kChunkBytes + first;
     Expr tile = (own / place.tileBytes).zext(64);
-    Expr row = firstRow + tile / place.tilesAcross * plane.layout.countRows();
-    Expr band = plane.findTile(rows.rows, k, work.batch,
-                               min(row, rows.rows - 1), e.i64(0));
+    Expr row =
+        corner.planeRow + tile / place.tilesAcross * plane.layout.countRows();
+    Expr band = plane.findTile(rows.planeRows, k, corner.planeBatch,
+                               min(row, rows.planeRows - 1), e.i64(0));
     chunks.push_back(
         {own + place.offset, base + band,
          tile % place.tilesAcross * plane.getTileBytes() +
-             place.getFirstByte(firstRow) + (own % place.tileBytes).zext(64),
+             place.getFirstByte(corner.planeRow) +
+             (own % place.tileBytes).zext(64),
          plane.countTilesAcross(k) * plane.getTileBytes(),
          place.tilesAcross * plane.getTileBytes(),
          std::max<int64_t>(plane.getTileK() / plan.tiling.stageK, 1),
@@ -169,37 +172,42 @@ static void forbidUnrolling(scf::ForOp loop) {
                                        {}, {}, {}, {}, {}, {}, {}, {}));
 }
 
+static void runTile(Workgroup &group, const Plan &plan, const Work &work,
+                    const AsyncCopy *copy) {
+  Emitter &e = group.e;
+  Copier copier(group, plan, work, copy);
+  WaveProduct wave(e, plan, work, group.thread);
+  int64_t ahead = plan.tiling.stages - 1;
+  for (int64_t step = 0; step < ahead; ++step) {
+    copier.start(work.firstStep + step);
+    copier.finish();
+  }
+  auto multiply = [&](Expr step, ArrayRef<Expr> before) {
+    if (copy)
+      copy->wait(e, ahead - 1);
+    // Past this, stage `step` is complete and the one before it is free.
+    group.barrier();
+    copier.start(step + ahead);
+    Exprs after = wave.multiply(copier.getStage(step), before);
+    copier.finish();
+    return after;
+  };
+  Exprs totals =
+      e.loop(work.firstStep, work.endStep, 1, wave.start(), multiply);
+  if (auto loop = Value(totals[0]).getDefiningOp<scf::ForOp>())
+    forbidUnrolling(loop);
+  // No copy may outlive the workgroup's shared memory.
+  if (copy)
+    copy->wait(e, 0);
+  emitEpilogue(e, plan, work, wave.finish(totals));
+}
+
 void device::launchCopyRing(Launcher &launcher, StringRef name,
                             const Plan &plan, const AsyncCopy *copy) {
   const Tiling &tiling = plan.tiling;
   auto body = [&](Workgroup &group) {
-    Emitter &e = group.e;
-    Work work = plan.schedule.get(group.index);
-    Copier copier(group, plan, work, copy);
-    WaveProduct wave(e, plan, work, group.thread);
-    int64_t ahead = tiling.stages - 1;
-    for (int64_t step = 0; step < ahead; ++step) {
-      copier.start(work.firstStep + step);
-      copier.finish();
-    }
-    auto multiply = [&](Expr step, ArrayRef<Expr> before) {
-      if (copy)
-        copy->wait(e, ahead - 1);
-      // Past this, stage `step` is complete and the one before it is free.
-      group.barrier();
-      copier.start(step + ahead);
-      Exprs after = wave.multiply(copier.getStage(step), before);
-      copier.finish();
-      return after;
-    };
-    Exprs totals =
-        e.loop(work.firstStep, work.endStep, 1, wave.start(), multiply);
-    if (auto loop = Value(totals[0]).getDefiningOp<scf::ForOp>())
-      forbidUnrolling(loop);
-    // No copy may outlive the workgroup's shared memory.
-    if (copy)
-      copy->wait(e, 0);
-    emitEpilogue(e, plan, work, wave.finish(totals));
+    plan.schedule.forOwn(
+        group, [&](const Work &work) { runTile(group, plan, work, copy); });
   };
   launcher.launch(name, plan.schedule.getCount(),
                   tiling.waveRows * tiling.waveColumns *

@@ -7,6 +7,8 @@
 #include "Chunks.h"
 #include "Kernels.h"
 
+#include "quantir/Transforms/Fusion.h"
+
 #include <map>
 #include <numeric>
 
@@ -50,6 +52,10 @@ public:
     return left ? inside + min(max(left - 1, 0), offset).zext(64)
                 : first + offset;
   }
+  /// The same for an aligned run of `length`, which divides the size.
+  Expr clampRun(int64_t offset, int64_t length) const {
+    return left ? clamp(offset) & -length : clamp(offset);
+  }
 
   Expr first;
 
@@ -63,13 +69,15 @@ private:
 struct Place {
   Place(const Product &product, Position tile, const Work &work,
         const Sums &sums)
-      : batch(work.batch), rows(product.m, tile.row, work.row, sums.row),
+      : batch(work.batch), weightBatch(work.weightBatch),
+        rows(work.endRow, tile.row, work.row, sums.row),
         columns(product.n, tile.column, work.column, sums.column) {}
   Place(const Plan &plan, const Work &work, const Sums &sums)
       : Place(plan.product, {plan.tiling.rows, plan.tiling.columns}, work,
               sums) {}
 
   Expr batch;
+  Expr weightBatch;
   Axis rows;
   Axis columns;
 };
@@ -86,6 +94,65 @@ static Line loadLine(Emitter &e, const StagedRows &operand, Expr batch,
           operand.rowSums ? loadNumber(e, Element::F32, operand.rowSums, row)
                           : rest.loadZeroPoint(block),
           {}};
+}
+
+/// How many positions from the first on one aligned access can take.
+static int64_t countRun(ArrayRef<Position> positions, int64_t limit) {
+  auto [row, column] = positions.front();
+  int64_t run = 1;
+  while (run < std::min<int64_t>(limit, std::ssize(positions)) &&
+         positions[run] == Position{row, column + run})
+    ++run;
+  run = static_cast<int64_t>(llvm::bit_floor<uint64_t>(run));
+  return column == 0 ? run : std::min(run, column & -column);
+}
+
+/// The f32 elements of a fused op's input at each of `positions`.
+static Exprs loadFusedInput(Emitter &e, const Product &product,
+                            const Place &place, ArrayRef<Position> positions,
+                            const FusedEpilogue::Input &input, Expr base) {
+  Type type = getElementTypeOrSelf(input.tensor);
+  int64_t bytes = type.getIntOrFloatBitWidth() / 8;
+  int64_t limit =
+      input.hasColumns
+          ? std::gcd(product.n.getConstant().value_or(1), 16 / bytes)
+          : 1;
+  std::map<Position, Expr> loaded;
+  Exprs elements;
+  while (!positions.empty()) {
+    int64_t run = countRun(positions, limit);
+    Position at = {input.hasRows ? positions.front().row : 0,
+                   input.hasColumns ? positions.front().column : 0};
+    Expr &numbers = loaded[at];
+    if (!numbers || numbers.getLanes() != run) {
+      Expr address = base;
+      if (input.hasRows) {
+        Expr row = place.batch * product.m + place.rows.clamp(at.row);
+        address = address + (input.hasColumns ? row * product.n : row) * bytes;
+      }
+      if (input.hasColumns)
+        address = address + place.columns.clampRun(at.column, run) * bytes;
+      numbers =
+          e.load(Emitter::vectorOf(run, type), address, run * bytes).toFloat();
+    }
+    for (int64_t i = 0; i < run; ++i)
+      elements.push_back(numbers.lane(i));
+    positions = positions.drop_front(run);
+  }
+  return elements;
+}
+
+static void applyFusedOps(Emitter &e, const Product &product,
+                          const Place &place, ArrayRef<Position> positions,
+                          MutableArrayRef<Expr> results) {
+  SmallVector<Exprs> inputs;
+  for (auto [input, base] :
+       llvm::zip_equal(product.fused.getInputs(), product.fusedInputs))
+    inputs.push_back(loadFusedInput(e, product, place, positions, input, base));
+  for (size_t i = 0; i < results.size(); ++i)
+    results[i] = product.fused.apply(
+        results[i],
+        llvm::map_to_vector(inputs, [&](const Exprs &all) { return all[i]; }));
 }
 
 static Exprs finish(Emitter &e, const Product &product, const Place &place,
@@ -108,7 +175,9 @@ static Exprs finish(Emitter &e, const Product &product, const Place &place,
     auto [column, isNewColumn] = columns.try_emplace(at.column);
     if (isNewColumn) {
       Expr index = place.columns.clamp(at.column);
-      column->second = loadLine(e, product.rhs, place.batch, index);
+      column->second = loadLine(e, product.rhs, place.weightBatch, index);
+      if (product.groups)
+        index = index + place.weightBatch * product.n;
       if (product.bias)
         column->second.bias =
             loadNumber(e, product.bias->element, product.bias->base, index);
@@ -119,18 +188,8 @@ static Exprs finish(Emitter &e, const Product &product, const Place &place,
     number = times(number, times(lhs.factor, rhs.factor));
     results.push_back(rhs.bias ? number + rhs.bias : number);
   }
+  applyFusedOps(e, product, place, sums.positions, results);
   return results;
-}
-
-/// How many positions from the first on one aligned store can take.
-static int64_t countRun(ArrayRef<Position> positions, int64_t limit) {
-  auto [row, column] = positions.front();
-  int64_t run = 1;
-  while (run < std::min<int64_t>(limit, std::ssize(positions)) &&
-         positions[run] == Position{row, column + run})
-    ++run;
-  run = static_cast<int64_t>(llvm::bit_floor<uint64_t>(run));
-  return column == 0 ? run : std::min(run, column & -column);
 }
 
 /// Stores runs of up to `limit` results, which divides the length of a row.
@@ -211,13 +270,11 @@ void device::launchResults(Launcher &launcher, StringRef name,
                            function_ref<Exprs(const Work &)> sum) {
   Emitter &e = launcher.getEmitter();
   Expr chunks = ceilDiv(product.n, width);
-  Expr count = product.batches * product.m * chunks;
-  auto storeChunk = [&](Expr index) {
-    Expr row = index / chunks;
-    Work work = {};
-    bool isBatched = product.batches.getConstant() != 1;
-    work.batch = isBatched ? row / product.m : e.i64(0);
-    work.row = isBatched ? row % product.m : row;
+  const std::optional<RowTiles> &groups = product.groups;
+  Expr count =
+      (groups ? groups->most * groups->height : product.batches * product.m) *
+      chunks;
+  auto storeChunk = [&](Work work, Expr index) {
     work.column = index % chunks * width;
     Sums sums = {e.i32(0), e.i32(0), {}, sum(work)};
     for (int64_t i = 0; i < width; ++i)
@@ -226,7 +283,22 @@ void device::launchResults(Launcher &launcher, StringRef name,
   };
   auto body = [&](Workgroup &group) {
     Expr index = group.getGlobalThread();
-    e.when(index < count, [&] { storeChunk(index); });
+    if (groups)
+      return e.when(
+          index < groups->loadCount(e) * groups->height * chunks, [&] {
+            Expr row = index / chunks;
+            Work work = groups->load(e, row / groups->height);
+            work.row = work.row + row % groups->height;
+            e.when(work.row < work.endRow, [&] { storeChunk(work, index); });
+          });
+    e.when(index < count, [&] {
+      Expr row = index / chunks;
+      bool isBatched = product.batches.getConstant() != 1;
+      Expr batch = isBatched ? row / product.m : e.i64(0);
+      storeChunk(
+          Work::dense(batch, isBatched ? row % product.m : row, product.m),
+          index);
+    });
   };
   // Left to choose, ptxas takes too few registers for the loads under way.
   launcher.launch(name, ceilDiv(count, kThreads), kThreads, body,

@@ -26,25 +26,47 @@ device::launchStep(KernelBuilder &builder, StringRef name,
       });
 }
 
+/// Adds `kernel` for dense products, and its twin for grouped ones.
+static void addProductKernels(KernelRegistry &registry, Kernel kernel) {
+  Kernel grouped = kernel;
+  grouped.name += ".grouped";
+  grouped.op = GroupedScaledMMOp::getOperationName();
+  kernel.fuses = true;
+  registry.add(std::move(kernel));
+  registry.add(std::move(grouped));
+}
+
 void device::addVendorKernels(KernelRegistry &registry, const Vendor &vendor) {
   addCastKernels(registry, vendor);
-  registry.add({.name = (vendor.name + ".plain").str(),
-                .op = ScaledMMOp::getOperationName(),
-                .family = vendor.family,
-                .chips = {},
-                .priority = 5,
-                .tags = {Objective::Determinism},
-                .fit =
-                    [](Operation *, const Chip &) {
-                      return Fit::emulated("f32 fma, without the matrix unit");
-                    },
-                .generate = generatePlainMatmul});
+  registry.add(
+      {.name = (vendor.name + ".sort_by_expert").str(),
+       .op = SortByExpertOp::getOperationName(),
+       .family = vendor.family,
+       .chips = {},
+       .tags = {Objective::Latency, Objective::Throughput,
+                Objective::Determinism},
+       .fit = [](Operation *,
+                 const Chip &) { return Fit::native("integer arithmetic"); },
+       .generate = generateSort});
+  addProductKernels(registry, {.name = (vendor.name + ".plain").str(),
+                               .op = ScaledMMOp::getOperationName(),
+                               .family = vendor.family,
+                               .chips = {},
+                               .priority = 5,
+                               .tags = {Objective::Determinism},
+                               .fit =
+                                   [](Operation *, const Chip &) {
+                                     return Fit::emulated(
+                                         "f32 fma, without the matrix unit");
+                                   },
+                               .generate = generatePlainMatmul});
 
   for (const MatrixInstruction &instruction : vendor.instructions) {
     auto choose = [&vendor, &instruction](Operation *op, const Chip &chip) {
-      return chooseMethod(cast<ScaledMMOp>(op), chip, vendor, instruction);
+      return chooseMethod(cast<ProductOp>(op), chip, vendor, instruction);
     };
-    registry.add(
+    addProductKernels(
+        registry,
         {.name = (vendor.name + "." + instruction.kernel).str(),
          .op = ScaledMMOp::getOperationName(),
          .family = vendor.family,
@@ -60,7 +82,7 @@ void device::addVendorKernels(KernelRegistry &registry, const Vendor &vendor) {
              },
          .generate =
              [choose](KernelBuilder &builder, Operation *op) {
-               return generateMatmul(builder, cast<ScaledMMOp>(op),
+               return generateMatmul(builder, cast<ProductOp>(op),
                                      cantFail(choose(op, builder.getChip())));
              }});
   }

@@ -24,10 +24,12 @@ launchStep(KernelBuilder &builder, llvm::StringRef name,
            llvm::ArrayRef<mlir::Value> outputs,
            llvm::function_ref<void(Launcher &, const StepArguments &)> body);
 
-Values generateMatmul(KernelBuilder &builder, ScaledMMOp op,
+Values generateMatmul(KernelBuilder &builder, ProductOp op,
                       const Method &method);
 /// A product of any two formats, without the matrix unit.
 Values generatePlainMatmul(KernelBuilder &builder, mlir::Operation *base);
+
+Values generateSort(KernelBuilder &builder, mlir::Operation *base);
 
 /// Finishes and stores the results, a thread for each `width` of a row. `sum`
 /// gives their f32 sums for a batch, a row in it and their first column.

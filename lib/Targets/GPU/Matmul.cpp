@@ -4,87 +4,22 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Groups.h"
 #include "Kernels.h"
+#include "MatmulPlan.h"
 
 #include "mlir/Dialect/Arith/Utils/Utils.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "quantir/Codegen/Numerics.h"
-#include "quantir/Dialect/Tuning.h"
 #include "quantir/Targets/GPU/Vendor.h"
+#include "quantir/Transforms/TensorBuilder.h"
 
 using namespace mlir;
 using namespace quantir;
 using namespace quantir::device;
 
-/// Half of the K over which sums of int8 products stay within an i32. A longer
-/// K is split.
-constexpr int64_t kMaxIntegerK = 65536;
-constexpr int64_t kMaxSplits = 16;
-
-namespace {
-/// The sizes of a product, in i64.
-struct Sizes {
-  /// `result` is a tensor or a memref.
-  Sizes(Emitter &e, ScaledMMOp op, Value result, Expr k)
-      : Sizes(RowShape(e, result), op.getRhs().getType().getRank() == 3, k) {
-    askedSplits = kSplitsSetting.get(op);
-  }
-  Sizes(const RowShape &result, bool isBatched, Expr k)
-      : batches(isBatched ? result.matrices : k.like(1)),
-        m(isBatched ? result.height : result.getCount()), n(result.columns),
-        k(k) {}
-
-  Expr batches, m, n, k;
-  std::optional<int64_t> askedSplits;
-};
-} // namespace
-
-/// It follows from the sizes and the chip table, never from the device at hand,
-/// so that the order of additions is fixed. It is 0 for an empty K.
-static Expr countSplits(const Method &method, const Tiling &tiling,
-                        const Chip &chip, const Sizes &sizes) {
-  Expr splits = min(sizes.k, 1);
-  if (tiling.maxRows != 0 && sizes.askedSplits) {
-    splits = min(ceilDiv(sizes.k, tiling.stageK), *sizes.askedSplits);
-  } else if (tiling.maxRows != 0) {
-    Expr tiles = sizes.batches * ceilDiv(sizes.n, tiling.columns);
-    if (tiling.maxRows > tiling.rows)
-      tiles = tiles * ceilDiv(sizes.m, tiling.rows);
-    Expr wanted = chip.processors * tiling.residents / max(tiles, 1);
-    Expr possible = sizes.k / std::max(tiling.leastSplitK, tiling.stageK);
-    splits = max(splits, min(min(wanted, possible), kMaxSplits));
-  }
-  if (method.instruction->accumulator == MatrixInstruction::Accumulator::I32 &&
-      method.run == 0)
-    splits = max(splits, ceilDiv(sizes.k, kMaxIntegerK));
-  return splits;
-}
-
-/// Applies the op's `quantir.schedule`.
-static void tune(SmallVector<Tiling> &tilings, const Method &method,
-                 ScaledMMOp op) {
-  if (std::optional<int64_t> stages = kStagesSetting.get(op))
-    for (Tiling &tiling : tilings)
-      tiling.stages = std::min(tiling.stages, *stages);
-  std::optional<int64_t> index = kTilingSetting.get(op);
-  if (!index)
-    return;
-  tilings.erase(tilings.begin(),
-                tilings.begin() + std::min(*index, std::ssize(tilings) - 1));
-  Tiling chosen = tilings.front();
-  // An instruction that reads scales from memory cannot start within their
-  // tile, so a larger M takes the next tilings as usual.
-  if (method.lhs.scaleUse == ScaleUse::Instruction &&
-      !method.instruction->emit &&
-      chosen.rows % method.vendor->scaleLayout.countRows() != 0)
-    return;
-  tilings = {chosen};
-  // The M that it was made for keeps its own, leaner function.
-  if (chosen.maxRows != 0) {
-    chosen.maxRows = INT64_MAX;
-    tilings.push_back(chosen);
-  }
-}
+/// The rows that the plain kernel's table lists at a time.
+constexpr int64_t kPlainTileRows = 16;
 
 /// Adds the partial sums in the order of K.
 static void launchReduction(Launcher &launcher, StringRef name,
@@ -114,13 +49,17 @@ static void launchReduction(Launcher &launcher, StringRef name,
 
 /// The host picks the first of `tilings` that serves M.
 static void launchTilings(Launcher &launcher, const Method &method,
-                          ArrayRef<Tiling> tilings, const Product &product,
-                          const Sizes &sizes) {
+                          ArrayRef<Tiling> tilings, const Product &whole,
+                          const std::optional<Groups> &groups,
+                          const ProductSizes &sizes) {
   Emitter &e = launcher.getEmitter();
   const Tiling &tiling = tilings.front();
   auto launch = [&] {
     std::string name =
         tiling.maxRows ? "small" + std::to_string(tiling.maxRows) : "large";
+    Product product =
+        groups ? groups->launch(launcher, name + "_tiles", whole, tiling.rows)
+               : whole;
     Expr splits = countSplits(method, tiling, launcher.getChip(), sizes);
     e.when(splits > 0, [&] {
       method.instruction->loop->launch(
@@ -133,52 +72,71 @@ static void launchTilings(Launcher &launcher, const Method &method,
   };
   if (tilings.size() == 1)
     return launch();
-  e.when(product.m <= tiling.maxRows, launch, [&] {
-    launchTilings(launcher, method, tilings.drop_front(), product, sizes);
+  e.when(sizes.m <= sizes.getRowLimit(tiling), launch, [&] {
+    launchTilings(launcher, method, tilings.drop_front(), whole, groups, sizes);
   });
 }
 
+/// What a product's step reads beside the two operands.
+static Values listOtherInputs(const KernelBuilder &builder, ProductOp op,
+                              Value dynamicK) {
+  Values inputs = {op.getAlpha(), op.getBias(), dynamicK, op.getCounts()};
+  llvm::append_range(inputs, builder.getEpilogue().getTensors());
+  return inputs;
+}
+
 /// All but the operands.
-static Product makeProduct(Emitter &e, ScaledMMOp op,
-                           const StepArguments &arguments, const Sizes &sizes,
-                           const Quantized &lhsRest, const Quantized &rhsRest) {
+static Product makeProduct(Emitter &e, ProductOp op, const FusedEpilogue &fused,
+                           const StepArguments &arguments,
+                           const ProductSizes &sizes, const Quantized &lhsRest,
+                           const Quantized &rhsRest) {
   Rows result(e, arguments.output(0));
-  auto makeRows = [&](const Quantized &rest, Expr rows, const RowShape &shape) {
-    return StagedRows{{}, rows, {}, {}, {}, {}, Scales(e, rest, shape)};
+  auto makeRows = [&](const Quantized &rest, Expr batches, Expr rows,
+                      const RowShape &shape) {
+    return StagedRows{{},   batches, rows, {}, batches,
+                      rows, {},      {},   {}, Scales(e, rest, shape)};
   };
+  auto getAddress = [&](Value tensor) {
+    return e.address(arguments.lookup(tensor));
+  };
+  Expr weights = sizes.experts != 0 ? e.i64(sizes.experts) : sizes.batches;
   Product product = {
-      .lhs =
-          makeRows(lhsRest, sizes.m, {result.matrices, result.height, sizes.k}),
-      .rhs = makeRows(rhsRest, sizes.n, {sizes.batches, sizes.n, sizes.k}),
+      .lhs = makeRows(lhsRest, sizes.batches, sizes.m,
+                      {result.matrices, result.height, sizes.k}),
+      .rhs = makeRows(rhsRest, weights, sizes.n, {weights, sizes.n, sizes.k}),
       .result = result,
       .batches = sizes.batches,
       .m = sizes.m,
       .n = sizes.n,
       .k = sizes.k,
       .factor = 1,
-      .alpha = e.address(arguments.lookup(op.getAlpha())),
+      .alpha = getAddress(op.getAlpha()),
       .bias = std::nullopt,
-      .partials = {}};
+      .partials = {},
+      .fused = fused,
+      .fusedInputs = llvm::map_to_vector(fused.getTensors(), getAddress),
+      .groups = std::nullopt};
   if (op.getBias())
     product.bias.emplace(e, arguments.lookup(op.getBias()));
   return product;
 }
 
 /// Null for a static K.
-static Value getDynamicK(KernelBuilder &builder, ScaledMMOp op) {
+static Value getDynamicK(KernelBuilder &builder, ProductOp op) {
   if (ShapedType::isStatic(op.getStaticK()))
     return {};
   return getValueOrCreateConstantIndexOp(builder, op.getLoc(),
                                          op.reifyK(builder));
 }
 
-static Expr getK(Emitter &e, ScaledMMOp op, Value dynamicK) {
+static Expr getK(Emitter &e, ProductOp op, Value dynamicK) {
   return dynamicK ? e.size(dynamicK) : e.i64(op.getStaticK());
 }
 
-Values device::generateMatmul(KernelBuilder &builder, ScaledMMOp op,
+Values device::generateMatmul(KernelBuilder &builder, ProductOp op,
                               const Method &method) {
   Emitter host(builder.getLoc(), builder);
+  Quantized weight = op.getQuantizedRhs();
   Value dynamicK = getDynamicK(builder, op);
   OpFoldResult lhsK = builder.getIndexAttr(op.getStaticK()), rhsK = lhsK;
   if (dynamicK) {
@@ -187,46 +145,52 @@ Values device::generateMatmul(KernelBuilder &builder, ScaledMMOp op,
     lhsK = dynamicK;
     if (int64_t maxK = method.instruction->loop->maxK)
       cf::AssertOp::create(host, host.size(dynamicK) <= maxK,
-                           "quant.scaled_mm: a dynamic K must be at most " +
+                           op->getName().getStringRef().str() +
+                               ": a dynamic K must be at most " +
                                std::to_string(maxK));
-    rhsK = getAsOpFoldResult(host.index(host.dim(op.getRhs(), -1) * perByte));
+    rhsK = getAsOpFoldResult(host.index(host.dim(weight.values, -1) * perByte));
   }
-  bool isBatched = op.getRhs().getType().getRank() == 3;
+  // A grouped product lays out the input's scales once it knows its tiles.
+  Staging lhsStaging = method.lhs.staging;
+  std::optional<Plane> groupedPlane;
+  if (op.getCounts())
+    std::swap(groupedPlane, lhsStaging.scales);
+  bool isBatched = typeOf(weight.values).getRank() == 3;
   Staged lhs =
       stageOperand(builder, *method.vendor, "lhs", op.getQuantizedLhs(),
-                   method.lhs.staging, lhsK, isBatched);
-  Staged rhs =
-      stageOperand(builder, *method.vendor, "rhs", op.getQuantizedRhs(),
-                   method.rhs.staging, rhsK, isBatched);
+                   lhsStaging, lhsK, isBatched && !op.getCounts());
+  Staged rhs = stageOperand(builder, *method.vendor, "rhs", weight,
+                            method.rhs.staging, rhsK, isBatched);
 
   Values outputs = builder.emptyResults();
-  Sizes sizes(host, op, outputs[0], getK(host, op, dynamicK));
-  SmallVector<Tiling> tilings =
-      method.instruction->loop->chooseTilings(method, builder.getChip());
-  tune(tilings, method, op);
-  if (std::optional<int64_t> m = sizes.m.getConstant())
-    tilings = {*llvm::find_if(tilings, [&](const Tiling &tiling) {
-      return tiling.maxRows == 0 || *m <= tiling.maxRows;
-    })};
+  ProductSizes sizes(host, op, outputs[0], getK(host, op, dynamicK));
+  const Chip &chip = builder.getChip();
+  SmallVector<Tiling> tilings = listTilings(method, chip, op, sizes);
   // Room for every tiling, so that a workspace also serves a smaller M.
-  Expr partialRows = host.i64(0);
-  Sizes mostSplit = sizes;
-  mostSplit.m = host.i64(1);
-  for (const Tiling &tiling : tilings) {
-    Expr splits = countSplits(method, tiling, builder.getChip(), mostSplit);
-    Expr rows = tiling.maxRows ? min(sizes.m, tiling.maxRows) : sizes.m;
-    partialRows =
-        max(partialRows, select(splits > 1, splits, host.i64(0)) * rows);
-  }
-  outputs.push_back(
-      builder.emptyBytes(partialRows * sizes.batches * sizes.n * 4));
+  auto reserve = [&](function_ref<Expr(const Tiling &)> countBytes) {
+    Expr bytes = host.i64(0);
+    for (const Tiling &tiling : tilings)
+      bytes = max(bytes, countBytes(tiling));
+    outputs.push_back(builder.emptyBytes(bytes));
+  };
+  reserve([&](const Tiling &tiling) {
+    return countPartialRows(method, tiling, chip, sizes) * sizes.batches *
+           sizes.n * 4;
+  });
+  if (op.getCounts())
+    reserve([&](const Tiling &tiling) {
+      return Groups::countBytes(min(sizes.m, sizes.getRowLimit(tiling)),
+                                sizes.k, sizes.experts, tiling.rows,
+                                groupedPlane);
+    });
 
   auto body = [&](Launcher &launcher, const StepArguments &arguments) {
     Emitter &e = launcher.getEmitter();
-    Sizes sizes(e, op, arguments.output(0),
-                getK(e, op, arguments.lookup(dynamicK)));
+    ProductSizes sizes(e, op, arguments.output(0),
+                       getK(e, op, arguments.lookup(dynamicK)));
     Staged a = lhs.lookup(arguments), b = rhs.lookup(arguments);
-    Product product = makeProduct(e, op, arguments, sizes, a.rest, b.rest);
+    Product product = makeProduct(e, op, builder.getEpilogue(), arguments,
+                                  sizes, a.rest, b.rest);
     for (auto [rows, staged, side] :
          {std::tuple(&product.lhs, &a, &method.lhs),
           std::tuple(&product.rhs, &b, &method.rhs)}) {
@@ -238,56 +202,82 @@ Values device::generateMatmul(KernelBuilder &builder, ScaledMMOp op,
     }
     product.factor = method.getFactor();
     product.partials = e.address(arguments.output(1));
-    e.when(sizes.batches * sizes.m * sizes.n > 0,
-           [&] { launchTilings(launcher, method, tilings, product, sizes); });
+    std::optional<Groups> groups;
+    if (Value counts = arguments.lookup(op.getCounts()))
+      groups = {e.address(counts), sizes.experts, groupedPlane,
+                e.address(arguments.output(2))};
+    e.when(sizes.batches * sizes.m * sizes.n > 0, [&] {
+      launchTilings(launcher, method, tilings, product, groups, sizes);
+    });
   };
-  Values inputs = {op.getAlpha(), op.getBias(), dynamicK};
+  Values inputs = listOtherInputs(builder, op, dynamicK);
   llvm::append_range(inputs, lhs.getParts());
   llvm::append_range(inputs, rhs.getParts());
   return {launchStep(builder, "product", inputs, outputs, body)[0]};
 }
 
+/// A thread for each result.
+static void launchPlain(Launcher &launcher, const Product &product,
+                        const QuantizedRows &a, const QuantizedRows &b) {
+  Emitter &e = launcher.getEmitter();
+  launchResults(launcher, "plain", product, 1, [&](const Work &work) {
+    auto addPair = [&](Expr k, ArrayRef<Expr> sum) -> Exprs {
+      Expr terms = e.floats({1, 1});
+      Expr scale = e.f32(1);
+      for (auto [side, row] :
+           {std::pair(&a, work.batch * product.m + work.row),
+            std::pair(&b, work.weightBatch * product.n + work.column)}) {
+        Expr block = side->getBlock(row, k);
+        terms =
+            terms * emitDequantize(side->format, side->values.load(row, k, 2),
+                                   side->loadZeroPoint(block), {}, {});
+        if (side->scale)
+          scale = scale * side->loadScale(block);
+      }
+      Expr second = select(k + 1 < product.k, terms.lane(1), e.f32(0));
+      return {mulAdd(terms.lane(0) + second, scale, sum[0])};
+    };
+    // No block ends within a pair.
+    return e.loop(e.i64(0), product.k, 2, {e.f32(0)}, addPair);
+  });
+}
+
 Values device::generatePlainMatmul(KernelBuilder &builder, Operation *base) {
-  auto op = cast<ScaledMMOp>(base);
+  auto op = cast<ProductOp>(base);
   Quantized lhs = op.getQuantizedLhs(), rhs = op.getQuantizedRhs();
   Value dynamicK = getDynamicK(builder, op);
+  Values outputs = builder.emptyResults();
+  if (op.getCounts()) {
+    Emitter host(builder.getLoc(), builder);
+    ProductSizes sizes(host, op, outputs[0], getK(host, op, dynamicK));
+    outputs.push_back(builder.emptyBytes(Groups::countBytes(
+        sizes.m, sizes.k, sizes.experts, kPlainTileRows, std::nullopt)));
+  }
 
   auto body = [&](Launcher &launcher, const StepArguments &arguments) {
     Emitter &e = launcher.getEmitter();
-    Sizes sizes(e, op, arguments.output(0),
-                getK(e, op, arguments.lookup(dynamicK)));
+    ProductSizes sizes(e, op, arguments.output(0),
+                       getK(e, op, arguments.lookup(dynamicK)));
     auto keepOuter = [&](const Quantized &side) {
       return Quantized{
           side.format, {}, {}, {}, arguments.lookup(side.outerScale)};
     };
-    Product product =
-        makeProduct(e, op, arguments, sizes, keepOuter(lhs), keepOuter(rhs));
+    Product product = makeProduct(e, op, builder.getEpilogue(), arguments,
+                                  sizes, keepOuter(lhs), keepOuter(rhs));
     QuantizedRows a(e, arguments.lookup(lhs), sizes.k);
     QuantizedRows b(e, arguments.lookup(rhs), sizes.k);
-    launchResults(launcher, "plain", product, 1, [&](const Work &work) {
-      auto addPair = [&](Expr k, ArrayRef<Expr> sum) -> Exprs {
-        Expr terms = e.floats({1, 1});
-        Expr scale = e.f32(1);
-        for (auto [side, row] :
-             {std::pair(&a, work.batch * sizes.m + work.row),
-              std::pair(&b, work.batch * sizes.n + work.column)}) {
-          Expr block = side->getBlock(row, k);
-          terms =
-              terms * emitDequantize(side->format, side->values.load(row, k, 2),
-                                     side->loadZeroPoint(block), {}, {});
-          if (side->scale)
-            scale = scale * side->loadScale(block);
-        }
-        Expr second = select(k + 1 < sizes.k, terms.lane(1), e.f32(0));
-        return {mulAdd(terms.lane(0) + second, scale, sum[0])};
-      };
-      // No block ends within a pair.
-      return e.loop(e.i64(0), sizes.k, 2, {e.f32(0)}, addPair);
+    if (!op.getCounts())
+      return launchPlain(launcher, product, a, b);
+    Groups groups = {e.address(arguments.lookup(op.getCounts())), sizes.experts,
+                     std::nullopt, e.address(arguments.output(1))};
+    e.when(sizes.m * sizes.n > 0, [&] {
+      launchPlain(launcher,
+                  groups.launch(launcher, "tiles", product, kPlainTileRows), a,
+                  b);
     });
   };
-  return launchStep(builder, "product",
-                    {lhs.values, lhs.scale, lhs.zeroPoint, lhs.outerScale,
-                     rhs.values, rhs.scale, rhs.zeroPoint, rhs.outerScale,
-                     op.getAlpha(), op.getBias(), dynamicK},
-                    builder.emptyResults(), body);
+  Values inputs = {lhs.values, lhs.scale, lhs.zeroPoint, lhs.outerScale,
+                   rhs.values, rhs.scale, rhs.zeroPoint, rhs.outerScale};
+  llvm::append_range(inputs, listOtherInputs(builder, op, dynamicK));
+  return {launchStep(builder, "product", inputs, outputs, body)[0]};
 }

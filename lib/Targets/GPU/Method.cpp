@@ -140,7 +140,7 @@ Exprs device::widenWeights(
 namespace {
 class Chooser {
 public:
-  Chooser(ScaledMMOp op, const Chip &chip, const Vendor &vendor,
+  Chooser(ProductOp op, const Chip &chip, const Vendor &vendor,
           const MatrixInstruction &instruction)
       : op(op), chip(chip), vendor(vendor), instruction(instruction) {}
 
@@ -152,7 +152,7 @@ private:
   Error chooseScaleUse(Side &side, StringRef name, bool isWeight);
   Error placeZeroPoints(Method &method);
 
-  ScaledMMOp op;
+  ProductOp op;
   const Chip &chip;
   const Vendor &vendor;
   const MatrixInstruction &instruction;
@@ -310,7 +310,7 @@ Expected<Method> Chooser::choose() {
   return method;
 }
 
-Expected<Method> device::chooseMethod(ScaledMMOp op, const Chip &chip,
+Expected<Method> device::chooseMethod(ProductOp op, const Chip &chip,
                                       const Vendor &vendor,
                                       const MatrixInstruction &instruction) {
   return Chooser(op, chip, vendor, instruction).choose();

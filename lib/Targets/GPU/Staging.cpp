@@ -20,6 +20,11 @@ Expr Plane::findTile(Expr rows, Expr k, Expr batch, Expr row,
   return (band * countTilesAcross(k) + column / getTileK()) * getTileBytes();
 }
 
+Expr Plane::loadScaleEntry(const Scales &scales, Expr index) const {
+  return type == Element::F32 ? scales.loadScale(index).asInt()
+                              : scales.loadScaleCode(index);
+}
+
 bool Staging::rewritesValues(int64_t k) const {
   // A caller's tensors start at a multiple of only 16 bytes.
   return stored != format.element || subtractsZeroPoint || foldsScale ||
@@ -233,8 +238,7 @@ Staged device::stageOperand(KernelBuilder &builder, const Vendor &vendor,
   if (const std::optional<Plane> &plane = staging.scales)
     staged.scales =
         planeStep("scales", *plane, [&](const Scales &scales, Expr block) {
-          return plane->type == Element::F32 ? scales.loadScale(block).asInt()
-                                             : scales.loadScaleCode(block);
+          return plane->loadScaleEntry(scales, block);
         });
   if (const std::optional<Plane> &plane = staging.zeroPoints)
     staged.zeroPoints =

@@ -37,7 +37,7 @@ struct WaveProduct::Reader {
   const MatrixInstruction::Operand &operand;
   const StageLayout::Operand &place;
   Expr stage;
-  /// The tile's first row in the operand, and the wave's in the tile.
+  /// The tile's first row in the planes, and the wave's in the tile.
   Expr tileRow;
   Expr firstRow;
   int64_t fragments;
@@ -164,7 +164,7 @@ WaveProduct::Reader WaveProduct::getReader(bool isA, Expr stage) const {
           .operand = instruction.getOperand(isA, side.element),
           .place = isWeight ? layout.rhs : layout.lhs,
           .stage = stage,
-          .tileRow = isWeight ? work.column : work.row,
+          .tileRow = isWeight ? work.column : work.planeRow,
           .firstRow = isWeight ? waveColumn : waveRow,
           .fragments = rows / fragmentRows,
           .fragmentRows = fragmentRows,

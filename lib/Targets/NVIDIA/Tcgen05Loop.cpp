@@ -41,11 +41,12 @@ Loop::Loop(Workgroup &group, const TmaRing::Source &source,
       result(result), shares(shares), workgroups(workgroups),
       a(shares.isSwapped
             ? Input{plan.method.rhs, layout.rhs, &Work::column, shares.aScales}
-            : Input{plan.method.lhs, layout.lhs, &Work::row, shares.aScales}),
-      b(shares.isSwapped
-            ? Input{plan.method.lhs, layout.lhs, &Work::row, shares.bScales}
-            : Input{plan.method.rhs, layout.rhs, &Work::column,
-                    shares.bScales}),
+            : Input{plan.method.lhs, layout.lhs, &Work::planeRow,
+                    shares.aScales}),
+      b(shares.isSwapped ? Input{plan.method.lhs, layout.lhs, &Work::planeRow,
+                                 shares.bScales}
+                         : Input{plan.method.rhs, layout.rhs, &Work::column,
+                                 shares.bScales}),
       stages(group, source, countReleases(plan.method, shares)),
       sums(group, shares.sumSlots, 1, shares.finishers * kWarps),
       warp(getWarp(group)) {
@@ -132,13 +133,14 @@ Expr Loop::getWeights(Expr cursor) const {
 }
 
 Expr Loop::countLiveRows(const Work &work) const {
-  Expr rows = shares.isSwapped ? plan.product.m : plan.product.n;
+  Expr rows = shares.isSwapped ? work.endRow : plan.product.n;
   std::optional<int64_t> known = rows.getConstant();
   // A branch at each run pays only where most tiles are ragged.
   bool pays = plan.method.run == 0 || (shares.isSwapped && plan.tiling.maxRows);
   if (!pays || shares.n == kChunkColumns || (known && *known % shares.n == 0))
     return e.i32(shares.n);
-  Expr live = min(rows - work.*b.first, shares.n).zext(32);
+  Expr first = shares.isSwapped ? work.row : work.column;
+  Expr live = min(rows - first, shares.n).zext(32);
   return (live + (kChunkColumns - 1)) & -kChunkColumns;
 }
 

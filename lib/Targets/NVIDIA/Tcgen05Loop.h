@@ -31,7 +31,7 @@ private:
   struct Input {
     const Side &side;
     const StageLayout::Operand &staged;
-    /// Where a tile's rows start in the whole operand.
+    /// Where a tile's rows start in the operand's planes.
     Expr Work::*first;
     int64_t scales;
   };

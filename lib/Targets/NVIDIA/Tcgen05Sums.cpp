@@ -261,7 +261,7 @@ void Loop::storeChunk(const Work &work, Expr column, Expr chunk) const {
           makeRow(getRow(), column + first, chunk.slice(first, kHalf)));
   };
   e.when(
-      result.isPossible, [&] { storeSquare(work, column, chunk); },
+      result.canStore(plan, work), [&] { storeSquare(work, column, chunk); },
       storeHalves);
 }
 

@@ -18,6 +18,9 @@ ResultMap::ResultMap(Launcher &launcher, const Plan &plan, int64_t side) {
   isPossible = e.zero(e.getI1Type());
   if (side == 0 || infoOf(product.result.element).bits != 16)
     return;
+  // Few of these tiles would be whole.
+  if (product.groups && plan.tiling.isOneTileHigh())
+    return;
   // Integer sums over a long K are split.
   isPossible = eq(product.n % 8, 0) & eq(plan.schedule.isSplit(), 0);
   if (isPossible.getConstant() == 0)
@@ -30,6 +33,13 @@ ResultMap::ResultMap(Launcher &launcher, const Plan &plan, int64_t side) {
                          .strides = {stride, stride * product.m},
                          .box = {side, side, 1},
                          .swizzleBytes = side * 2});
+}
+
+Expr ResultMap::canStore(const Plan &plan, const Work &work) const {
+  if (!map || !plan.product.groups)
+    return isPossible;
+  // TMA clips at M, but not where the next expert's rows start.
+  return isPossible & (work.row + plan.tiling.rows <= work.endRow);
 }
 
 Exprs packResults(Emitter &e, const Plan &plan, const Work &work,

@@ -17,7 +17,10 @@ namespace quantir::device::nvidia {
 struct ResultMap {
   ResultMap(Launcher &launcher, const Plan &plan, int64_t side);
 
-  /// Whether it can store this product. Often a constant.
+  /// Whether it can store the tile of `work`. Often a constant.
+  Expr canStore(const Plan &plan, const Work &work) const;
+
+  /// Whether it can store any tile.
   Expr isPossible;
   /// Null if it never can.
   Expr map;
@@ -37,7 +40,7 @@ public:
   /// On the host.
   TileStore(Launcher &launcher, const Plan &plan);
 
-  Expr isPossible() const { return result.isPossible; }
+  Expr canStore(const Work &work) const { return result.canStore(plan, work); }
   /// In the device function, after all other memory. Each of `warpgroups` gets
   /// as many buffers as fit, which must be at least one.
   void allocate(Workgroup &group, int64_t warpgroups);

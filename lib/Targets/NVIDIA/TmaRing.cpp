@@ -32,6 +32,9 @@ Expr countPersistentGroups(Launcher &launcher, const Plan &plan) {
   // ragged last turn cannot.
   Expr count = plan.schedule.getCount();
   Expr room = launcher.countProcessors() * plan.tiling.residents;
+  // How many turns a grouped product takes is not known here.
+  if (plan.product.groups)
+    return min(count, room);
   return ceilDiv(count, ceilDiv(count, room));
 }
 
@@ -46,7 +49,8 @@ static int64_t countStoredBytes(const Plan &plan, const Side &side) {
 
 /// A plane is a tensor of tiles, so that those past the end of a band are zero.
 static Expr encodePlane(Launcher &launcher, const Product &product,
-                        const StagedPlane &staged, Expr base, Expr rows) {
+                        const StagedPlane &staged, Expr base,
+                        const StagedRows &rows) {
   if (!staged)
     return {};
   Expr tileBytes = launcher.getEmitter().i64(staged.plane->getTileBytes());
@@ -55,7 +59,7 @@ static Expr encodePlane(Launcher &launcher, const Product &product,
       {.unit = TileMap::Unit::Words,
        .base = base,
        .sizes = {tileBytes / 4, across,
-                 product.batches * staged.plane->countBands(rows)},
+                 rows.planeBatches * staged.plane->countBands(rows.planeRows)},
        .strides = {tileBytes, tileBytes * across},
        .box = {staged.tileBytes / 4, staged.tilesAcross, staged.bands}});
 }
@@ -69,15 +73,14 @@ static TmaRing::Maps encodeOperand(Launcher &launcher, const Plan &plan,
   Expr values = launcher.encode(
       {.unit = spread > 1 ? TileMap::Unit::PaddedNibbles : TileMap::Unit::Bytes,
        .base = rows.values,
-       .sizes = {rows.rowBytes * spread, rows.rows, product.batches},
+       .sizes = {rows.rowBytes * spread, rows.rows, rows.batches},
        .strides = {rows.rowBytes, rows.rowBytes * rows.rows},
        .box = {width, operand.rows, 1},
        .swizzleBytes = width > 16 ? width : 0});
-  return {
-      values,
-      encodePlane(launcher, product, operand.scales, rows.scales, rows.rows),
-      encodePlane(launcher, product, operand.zeroPoints, rows.zeroPoints,
-                  rows.rows)};
+  return {values,
+          encodePlane(launcher, product, operand.scales, rows.scales, rows),
+          encodePlane(launcher, product, operand.zeroPoints, rows.zeroPoints,
+                      rows)};
 }
 
 TmaRing::Source::Source(Launcher &launcher, const Plan &plan,
@@ -132,11 +135,13 @@ void TmaRing::fill(const Work &work, Expr step, Expr cursor) const {
                        countBytes(plan.method.rhs, source.layout.rhs));
 
   auto load = [&](const StageLayout::Operand &operand, const Maps &maps,
-                  Expr rows, Expr first, bool isReadOnce) {
+                  const StagedRows &rows, const Corner &corner,
+                  bool isReadOnce) {
     int64_t width = source.layout.getValues(operand, stage).getPanelWidth();
     for (int64_t byte = 0; byte < operand.rowBytes; byte += width)
       loadBox(full, stage + (operand.offset + byte * operand.rows), maps.values,
-              {step * operand.rowBytes + byte, first, work.batch}, isReadOnce);
+              {step * operand.rowBytes + byte, corner.row, corner.batch},
+              isReadOnce);
 
     for (auto [staged, map] : {std::pair(operand.scales, maps.scales),
                                {operand.zeroPoints, maps.zeroPoints}}) {
@@ -144,15 +149,15 @@ void TmaRing::fill(const Work &work, Expr step, Expr cursor) const {
         continue;
       const Plane &plane = *staged.plane;
       loadBox(full, stage + staged.offset, map,
-              {staged.getFirstByte(first) / 4,
+              {staged.getFirstByte(corner.planeRow) / 4,
                step * plan.tiling.stageK / plane.getTileK(),
-               work.batch * plane.countBands(rows) +
-                   first / plane.layout.countRows()});
+               corner.planeBatch * plane.countBands(rows.planeRows) +
+                   corner.planeRow / plane.layout.countRows()});
     }
   };
-  load(source.layout.rhs, source.rhs, plan.product.rhs.rows, work.column,
-       plan.tiling.maxRows != 0 && plan.tiling.maxRows <= plan.tiling.rows);
-  load(source.layout.lhs, source.lhs, plan.product.lhs.rows, work.row, false);
+  load(source.layout.rhs, source.rhs, plan.product.rhs, work.getRhs(),
+       plan.tiling.isOneTileHigh());
+  load(source.layout.lhs, source.lhs, plan.product.lhs, work.getLhs(), false);
 }
 
 Exprs TmaRing::forEachStep(const Work &work, ArrayRef<Expr> values,

@@ -22,7 +22,7 @@ constexpr int64_t kScaledWidth = 64;
 WarpgroupProduct::Operand WarpgroupProduct::getOperand(bool isWeight) const {
   const StageLayout &layout = ring.getLayout();
   return isWeight ? Operand{plan.method.rhs, layout.rhs, work.column, true}
-                  : Operand{plan.method.lhs, layout.lhs, work.row, false};
+                  : Operand{plan.method.lhs, layout.lhs, work.planeRow, false};
 }
 
 WarpgroupProduct::WarpgroupProduct(Emitter &e, const Plan &plan,

@@ -31,7 +31,7 @@ private:
   struct Operand {
     const Side &side;
     const StageLayout::Operand &staged;
-    /// Where the tile starts in the whole operand.
+    /// Where the tile starts in the operand's planes.
     Expr first;
     bool isWeight;
     /// The row of the tile that the thread's first sum belongs to.

@@ -109,7 +109,7 @@ static void launch(Launcher &launcher, StringRef name, const Plan &given) {
       WarpgroupProduct product(e, plan, ring, work, warp, lane);
       cursor = product.run(cursor);
       e.when(
-          store.isPossible(),
+          store.canStore(work),
           [&] {
             for (const Sums &sums : product.getSums(TileStore::kSide))
               store.store(work, sums, warp, lane);

@@ -12,7 +12,7 @@
 #include "quantir/Targets/GPU/Staging.h"
 
 namespace quantir {
-class ScaledMMOp;
+class ProductOp;
 } // namespace quantir
 
 namespace quantir::device {
@@ -72,7 +72,7 @@ struct Method {
 };
 
 /// The error is the reason why `instruction` cannot run `op`.
-llvm::Expected<Method> chooseMethod(ScaledMMOp op, const Chip &chip,
+llvm::Expected<Method> chooseMethod(ProductOp op, const Chip &chip,
                                     const Vendor &vendor,
                                     const MatrixInstruction &instruction);
 

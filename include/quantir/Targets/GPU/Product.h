@@ -14,6 +14,10 @@
 // supplies only the main loop. Rows are the result's, one for each token, and
 // columns are its channels, whichever operand of the instruction they are.
 
+namespace quantir {
+class FusedEpilogue;
+} // namespace quantir
+
 namespace quantir::device {
 
 /// A staged operand in device memory. Absent parts are null.
@@ -21,8 +25,13 @@ struct StagedRows {
   /// [batches, rows, rowBytes]. Past `rowBytes` a main loop must supply zeros,
   /// and so past a band of a plane. Past `rows` anything will do.
   Expr values;
+  Expr batches;
   Expr rows;
   Expr rowBytes;
+  /// The shape of the planes. It is that of the values, except in the input of
+  /// a grouped product, where each tile of rows is a batch.
+  Expr planeBatches;
+  Expr planeRows;
   Expr scales;
   Expr zeroPoints;
   Expr rowSums;
@@ -30,7 +39,57 @@ struct StagedRows {
   Scales rest;
 };
 
-/// A `quant.scaled_mm` as `batches` products [m, k] x [n, k], all in i64. A
+/// Where a tile starts in a staged operand's values, and in its planes.
+struct Corner {
+  Expr batch;
+  Expr row;
+  Expr planeBatch;
+  Expr planeRow;
+};
+
+/// One tile, or one split of its K. All are i64.
+struct Work {
+  /// For rows of a dense product of `m`. It lacks its column and its K.
+  static Work dense(Expr batch, Expr row, Expr m) {
+    return {batch, row, {}, m, batch, batch, row, {}, {}, {}};
+  }
+
+  Corner getLhs() const { return {batch, row, planeBatch, planeRow}; }
+  Corner getRhs() const { return {weightBatch, column, weightBatch, column}; }
+
+  Expr batch;
+  Expr row;
+  Expr column;
+  /// Rows from this one on must not be stored.
+  Expr endRow;
+  /// The same as `batch`, or the expert.
+  Expr weightBatch;
+  /// Of the input's planes.
+  Expr planeBatch;
+  Expr planeRow;
+  Expr split;
+  /// A range of stages along K, which is never empty.
+  Expr firstStep;
+  Expr endStep;
+};
+
+/// The tiles that cover the rows of a grouped product. Each expert's start at
+/// its first row. Only the device knows them, from a table.
+struct RowTiles {
+  /// The most tiles that any counts can give.
+  static Expr countMost(Expr m, int64_t experts, int64_t height);
+
+  Expr loadCount(Emitter &e) const;
+  /// All of a `Work` but its column and its K.
+  Work load(Emitter &e, Expr tile) const;
+
+  Expr table;
+  int64_t height;
+  Expr most;
+};
+
+/// A `quant.scaled_mm` as `batches` products [m, k] x [n, k], all in i64, or a
+/// `quant.grouped_scaled_mm` as one whose weight has a batch for each expert. A
 /// main loop sees no size of 0.
 struct Product {
   StagedRows lhs;
@@ -46,6 +105,11 @@ struct Product {
   std::optional<Rows> bias;
   /// The f32 sums [splits, batches * m, n], where K is split.
   Expr partials;
+  /// The elementwise ops that follow, and the address of each of their inputs.
+  const FusedEpilogue &fused;
+  Exprs fusedInputs;
+  /// Only a grouped product has them.
+  std::optional<RowTiles> groups;
 
   Rows getPartials() const {
     Rows rows = result;
@@ -76,17 +140,9 @@ struct Tiling {
   int64_t chiplets = 1;
   /// A shorter split of K costs more in partial sums than it saves.
   int64_t leastSplitK = 512;
-};
 
-/// One tile, or one split of its K. All are i64.
-struct Work {
-  Expr batch;
-  Expr row;
-  Expr column;
-  Expr split;
-  /// A range of stages along K, which is never empty.
-  Expr firstStep;
-  Expr endStep;
+  /// Whether the rows that it is meant for fit one tile.
+  bool isOneTileHigh() const { return maxRows != 0 && maxRows <= rows; }
 };
 
 /// Numbers the work of a product. It is made on the host.
@@ -94,10 +150,14 @@ class Schedule {
 public:
   Schedule(const Product &product, const Tiling &tiling, Expr splits);
 
+  /// Of a grouped product, the most that there can be.
   Expr getCount() const { return count; }
   /// Whether sums go to `Product::partials`. Often a constant.
   Expr isSplit() const { return splits > 1; }
-  Work get(Expr index) const;
+  /// For a launch of `getCount` workgroups: runs `body` on the group's own
+  /// work, if it has any.
+  void forOwn(Workgroup &group,
+              llvm::function_ref<void(const Work &)> body) const;
   /// For persistent workgroups: runs `body` on every `workgroups`th work from
   /// the group's own on, carrying `values` through.
   Exprs forEach(
@@ -105,8 +165,13 @@ public:
       llvm::function_ref<Exprs(const Work &, llvm::ArrayRef<Expr>)> body) const;
 
 private:
+  /// In a device function: the schedule of the tiles that there really are.
+  Schedule resolve(Emitter &e) const;
+  Work get(Emitter &e, Expr index) const;
+
   Tiling tiling;
-  Expr batches, down, across, steps, splits, count;
+  std::optional<RowTiles> groups;
+  Expr batches, m, down, across, steps, splits, count;
 };
 
 /// What one device function is built from.
@@ -141,8 +206,9 @@ struct Sums {
   Exprs values;
 };
 
-/// The f32 results for `sums`: with the zero point, the remaining scales, alpha
-/// and the bias. For a main loop that stores unsplit tiles by itself.
+/// The f32 results for `sums`: with the zero point, the remaining scales,
+/// alpha, the bias and the fused ops. For a main loop that stores unsplit tiles
+/// by itself.
 Exprs finishSums(Emitter &e, const Plan &plan, const Work &work,
                  const Sums &sums);
 

@@ -38,6 +38,8 @@ struct Plane {
   /// The offset in bytes of the tile that holds an element's number, in an
   /// operand of batches [rows, k].
   Expr findTile(Expr rows, Expr k, Expr batch, Expr row, Expr column) const;
+  /// The i32 entry for a block of the public scales.
+  Expr loadScaleEntry(const Scales &scales, Expr index) const;
 };
 
 struct Staging {
