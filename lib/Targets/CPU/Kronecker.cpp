@@ -119,8 +119,7 @@ void KroneckerEmitter::transform(const Matrix &input, const Matrix &output,
       Expr place = middle + top * (4 * width);
       for (Expr sum : multiply(e, rows, stride, 1,
                                packed + strip * getStripBytes(), right)) {
-        Expr rounded = narrowFloat(unit, input.element, sum);
-        e.store(widenToFloat(e, unit, input.element, rounded), place);
+        e.store(roundThrough(e, unit, input.element, sum), place);
         place = place + 4 * lanes;
       }
     });

@@ -6,7 +6,9 @@
 
 #include "Generators.h"
 #include "Pack.h"
+#include "RowBlocks.h"
 #include "Tile.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
 #include <numeric>
 
@@ -14,19 +16,17 @@ using namespace mlir;
 using namespace quantir;
 using namespace quantir::cpu;
 
-/// The most rows that share one widening of the weights. Their sums for a panel
-/// lie on the stack.
-constexpr int64_t kBlockRows = 43 * kTileRows;
 /// How far ahead a lone tile, which is bound by memory, prefetches.
 constexpr int64_t kStreamDistance = 2048;
 
 namespace {
-/// The rows of one block of one batch, against one panel.
+/// One block of rows against one panel.
 struct Task {
   Expr panel;
   /// The first row's record in the first chunk.
   Expr records;
   Expr rows;
+  Expr runRows;
   Expr sums;
   /// Room for a chunk's widened weights.
   Expr widened;
@@ -52,6 +52,26 @@ private:
   const MatmulPlan &plan;
   Expr m, k;
 };
+
+/// Takes a task's sums to the result: scales, bias, fused ops and rounding.
+class Epilogue {
+public:
+  Epilogue(Emitter &e, const VectorUnit &unit, const StepArguments &arguments,
+           Value bias, const FusedEpilogue &fused);
+
+  void emit(const Task &task, Expr rowScales, Expr biasRow, Expr firstRow,
+            Expr firstColumn) const;
+
+  Matrix result;
+
+private:
+  Exprs loadFusedInputs(Expr row, Expr column, Expr count) const;
+
+  Emitter &e;
+  std::optional<Matrix> bias;
+  const FusedEpilogue &fused;
+  SmallVector<Matrix, 0> fusedInputs;
+};
 } // namespace
 
 void Product::forEachChunk(const Task &task,
@@ -61,7 +81,7 @@ void Product::forEachChunk(const Task &task,
     Expr first = index * plan.chunkSegments;
     body({task.panel + kPanelRowBytes + first * plan.weightSegmentBytes,
           min(segments - first, plan.chunkSegments)},
-         task.records + index * MatmulPlan::padRows(m) * plan.recordBytes);
+         task.records + index * plan.countInputRows(m) * plan.recordBytes);
   });
 }
 
@@ -125,17 +145,39 @@ void Product::accumulate(const Task &task) const {
   if (plan.dot.unit.accumulators >= 24)
     few.push_back(4);
   e.when(
-      m <= few.back(),
-      [&] { forRowCounts(m, few, [&](int64_t rows) { stream(task, rows); }); },
+      task.runRows <= few.back(),
+      [&] {
+        forRowCounts(task.runRows, few,
+                     [&](int64_t rows) { stream(task, rows); });
+      },
       [&] { share(task); });
 }
 
-/// Scales the task's sums, adds the bias and stores them.
-static void emitEpilogue(const Task &task, Expr rowScales,
-                         const std::optional<Matrix> &bias,
-                         const Matrix &result, Expr firstRow,
-                         Expr firstColumn) {
-  Emitter &e = result.e;
+Epilogue::Epilogue(Emitter &e, const VectorUnit &unit,
+                   const StepArguments &arguments, Value bias,
+                   const FusedEpilogue &fused)
+    : result(e, unit, arguments.output(0)), e(e),
+      bias(getMatrix(e, unit, arguments.lookup(bias))), fused(fused) {
+  for (const FusedEpilogue::Input &input : fused.getInputs())
+    fusedInputs.emplace_back(e, unit, getElementOf(input.tensor),
+                             arguments.lookup(input.tensor),
+                             input.hasColumns ? result.columns : e.i64(1));
+}
+
+Exprs Epilogue::loadFusedInputs(Expr row, Expr column, Expr count) const {
+  Exprs elements;
+  for (auto [input, matrix] : llvm::zip_equal(fused.getInputs(), fusedInputs)) {
+    Expr own = input.hasRows ? row : e.i64(0);
+    elements.push_back(
+        input.hasColumns
+            ? matrix.loadFloats(own, column, matrix.unit.lanes, count)
+            : loadNumber(e, matrix.element, matrix.base, own));
+  }
+  return elements;
+}
+
+void Epilogue::emit(const Task &task, Expr rowScales, Expr biasRow,
+                    Expr firstRow, Expr firstColumn) const {
   int64_t lanes = result.unit.lanes;
   Type floats = e.floatType(lanes);
   Expr columns = min(result.columns - firstColumn, kPanelColumns);
@@ -144,49 +186,66 @@ static void emitEpilogue(const Task &task, Expr rowScales,
   e.repeat(task.rows, [&](Expr row) {
     Expr rowScale = e.load(e.floatType(), rowScales + row * 4, 4);
     auto store = [&](Expr at, Expr count, ArrayRef<Expr>) {
+      Expr column = firstColumn + at;
       Expr scale = e.load(floats, task.panel + at * 4) * rowScale;
       Expr values =
           e.load(floats, task.sums + (row * kPanelRowBytes + at * 4)) * scale;
       if (bias)
-        values =
-            values + bias->loadFloats(e.i64(0), firstColumn + at, lanes, count);
-      result.storeFloats(values, firstRow + row, firstColumn + at, count);
+        values = values + bias->loadFloats(biasRow, column, lanes, count);
+      values =
+          fused.apply(values, loadFusedInputs(firstRow + row, column, count));
+      result.storeFloats(values, firstRow + row, column, count);
       return Exprs();
     };
     forEachVector(e, e.i64(0), columns, lanes, multiple, {}, store);
   });
 }
 
-static void emitProduct(Threads &threads, const MatmulPlan &plan, Expr inputs,
-                        Expr weights, const std::optional<Matrix> &bias,
-                        const Matrix &result, Expr batches, Expr m, Expr k) {
-  Emitter &e = result.e;
-  Expr panels = ceilDiv(result.columns, kPanelColumns);
-  Expr blocks = ceilDiv(m, kBlockRows);
-  Expr blockRows = ceilDiv(m, max(blocks, 1) * kTileRows) * kTileRows;
-
-  threads.forEach(batches * blocks * panels, blockRows * k, [&](Expr item) {
-    Expr panel = item % max(panels, 1), block = item / max(panels, 1);
-    Expr batch = block / max(blocks, 1);
-    Expr row = block % max(blocks, 1) * blockRows;
-    Expr rowScales = inputs + batch * plan.getInputBytes(m, k);
-    Task task = {weights + (batch * panels + panel) * plan.getPanelBytes(k),
-                 rowScales + MatmulPlan::getRowScalesBytes(m) +
-                     row * plan.recordBytes,
-                 min(m - row, blockRows), e.stack(kBlockRows * kPanelRowBytes),
-                 e.stack(plan.dot.unit.bufferBytes)};
-    Product(e, plan, m, k).accumulate(task);
-    emitEpilogue(task, rowScales + row * 4, bias, result, batch * m + row,
-                 panel * kPanelColumns);
-  });
+static void clearRowsFrom(Threads &threads, const Matrix &matrix, Expr first) {
+  Emitter &e = matrix.e;
+  threads.forRanges(
+      matrix.getCount() - first, matrix.columns, [&](Expr begin, Expr end) {
+        Expr bytes = (end - begin) * matrix.getRowBytes();
+        LLVM::MemsetOp::create(e, matrix.addressOf(first + begin, e.i64(0)),
+                               e.zero(e.intType(8)), bytes,
+                               /*isVolatile=*/false);
+      });
 }
 
-/// The number of weight matrices.
+/// `counts` is a memref, or null.
+static void emitProduct(Threads &threads, const MatmulPlan &plan, Expr inputs,
+                        Expr weights, Value counts, const Epilogue &epilogue,
+                        Expr batches, Expr m, Expr k) {
+  Emitter &e = epilogue.result.e;
+  Expr panels = ceilDiv(epilogue.result.columns, kPanelColumns);
+  auto multiply = [&](const RowBlock &block, Expr panel) {
+    Expr rowScales = inputs + block.batch * plan.getInputBytes(m, k);
+    Task task = {
+        weights + (block.matrix * panels + panel) * plan.getPanelBytes(k),
+        rowScales + plan.getRowScalesBytes(m) + block.first * plan.recordBytes,
+        block.rows,
+        block.runRows,
+        e.stack(kBlockRows * kPanelRowBytes),
+        e.stack(plan.dot.unit.bufferBytes)};
+    Product(e, plan, m, k).accumulate(task);
+    epilogue.emit(task, rowScales + block.first * 4,
+                  counts ? block.matrix : e.i64(0),
+                  block.batch * m + block.first, panel * kPanelColumns);
+  };
+  PanelWork work = {panels, k, multiply};
+  if (counts)
+    clearRowsFrom(threads, epilogue.result,
+                  multiplyGroups(e, threads, counts, m, work));
+  else
+    multiplyBatches(threads, batches, m, work);
+}
+
+/// The number of matrices.
 static Expr countBatches(Emitter &e, Value shaped, bool batched) {
   return batched ? e.dim(shaped, 0) : e.i64(1);
 }
 
-/// The rows that meet one weight matrix.
+/// The rows of one of those.
 static Expr countBatchRows(Emitter &e, Value shaped, bool batched) {
   return batched ? e.dim(shaped, 1) : RowShape(e, shaped).getCount();
 }
@@ -197,12 +256,14 @@ static Expr getWeightK(Emitter &e, Value values, const Format &format) {
   return e.dim(values, -1) * (format.info().bits == 4 ? 2 : 1);
 }
 
-Results cpu::generateMatmul(KernelBuilder &builder, ScaledMMOp op,
+Results cpu::generateMatmul(KernelBuilder &builder, ProductOp op,
                             const Dot &dot) {
   Quantized lhs = op.getQuantizedLhs(), rhs = op.getQuantizedRhs();
   int64_t staticK = op.getStaticK();
-  MatmulPlan plan(dot, lhs.format, rhs.format, staticK);
-  bool batched = op.getRhs().getType().getRank() == 3;
+  MatmulPlan plan(dot, lhs.format, rhs.format, staticK,
+                  isa<GroupedScaledMMOp>(op));
+  bool stacked = cast<ShapedType>(rhs.values.getType()).getRank() == 3;
+  bool batched = stacked && !plan.isGrouped;
 
   Emitter host(builder.getLoc(), builder);
   Expr k = host.size(op.reifyK(host));
@@ -212,7 +273,7 @@ Results cpu::generateMatmul(KernelBuilder &builder, ScaledMMOp op,
   };
 
   Expr weightBytes =
-      countBatches(host, rhs.values, batched) *
+      countBatches(host, rhs.values, stacked) *
       ceilDiv(host.dim(rhs.values, -2), kPanelColumns) *
       plan.getPanelBytes(getWeightK(host, rhs.values, rhs.format));
   Value weights = builder.step(
@@ -224,7 +285,7 @@ Results cpu::generateMatmul(KernelBuilder &builder, ScaledMMOp op,
         QuantizedMatrix weight(e, dot.unit, memrefs,
                                getWeightK(e, memrefs.values, rhs.format));
         emitPackWeight(threads, plan, weight,
-                       countBatches(e, memrefs.values, batched), weight.height,
+                       countBatches(e, memrefs.values, stacked), weight.height,
                        e.address(arguments.output(0)));
       })[0];
 
@@ -247,17 +308,19 @@ Results cpu::generateMatmul(KernelBuilder &builder, ScaledMMOp op,
                       e.address(arguments.output(0)));
       })[0];
 
+  SmallVector<Value> operands = {inputs, weights, op.getBias(), op.getCounts(),
+                                 kInput};
+  llvm::append_range(operands, builder.getEpilogue().getTensors());
   return builder.step(
-      "multiply", {inputs, weights, op.getBias(), kInput},
-      builder.emptyResults(), [&](Emitter &e, const StepArguments &arguments) {
+      "multiply", operands, builder.emptyResults(),
+      [&](Emitter &e, const StepArguments &arguments) {
         Threads threads(e, builder.getSymbols());
         Value output = arguments.output(0);
-        std::optional<Matrix> bias;
-        if (op.getBias())
-          bias.emplace(e, dot.unit, arguments.lookup(op.getBias()));
+        Epilogue epilogue(e, dot.unit, arguments, op.getBias(),
+                          builder.getEpilogue());
         emitProduct(threads, plan, e.address(arguments.lookup(inputs)),
-                    e.address(arguments.lookup(weights)), bias,
-                    Matrix(e, dot.unit, output),
+                    e.address(arguments.lookup(weights)),
+                    arguments.lookup(op.getCounts()), epilogue,
                     countBatches(e, output, batched),
                     countBatchRows(e, output, batched), readK(e, arguments));
       });

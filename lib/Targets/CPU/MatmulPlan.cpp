@@ -68,8 +68,8 @@ static Field append(int64_t &size, bool needed, int64_t bytes) {
 }
 
 MatmulPlan::MatmulPlan(const Dot &dot, const Format &input,
-                       const Format &weight, int64_t k)
-    : dot(dot), input(input), weight(weight),
+                       const Format &weight, int64_t k, bool isGrouped)
+    : dot(dot), input(input), weight(weight), isGrouped(isGrouped),
       weightValues(dot.unit, weight.element),
       weightScales(dot.unit, weight.scale.value_or(Element::F32)),
       weightOffset(dot.depth == 4 ? -getIntegerView(weight.element)->lowest

@@ -43,7 +43,7 @@ inline bool variesAlongK(const Format &format) {
 struct MatmulPlan {
   /// `k` may be dynamic. `dot` must accept the formats.
   MatmulPlan(const Dot &dot, const Format &input, const Format &weight,
-             int64_t k);
+             int64_t k, bool isGrouped);
 
   /// Why `dot` cannot multiply these exactly; empty if it can.
   static std::string whyNot(const Dot &dot, const Format &input,
@@ -56,17 +56,25 @@ struct MatmulPlan {
   Expr getPanelBytes(Expr k) const {
     return countSegments(k) * weightSegmentBytes + kPanelRowBytes;
   }
-  /// Tiles have an even number of rows, so zeros may pad the input.
+  /// Tiles have an even number of rows.
   static Expr padRows(Expr m) { return (m + 1) & ~1; }
-  static Expr getRowScalesBytes(Expr m) { return ceilDiv(m, 16) * 64; }
+  /// Zeros pad the input for the last tile. An expert's tiles start at any row,
+  /// and one that overhangs reads the next expert's row in vain.
+  Expr countInputRows(Expr m) const {
+    return isGrouped ? m + min(m, 1) : padRows(m);
+  }
+  Expr getRowScalesBytes(Expr m) const {
+    return ceilDiv(countInputRows(m), 16) * 64;
+  }
   Expr getInputBytes(Expr m, Expr k) const {
-    return getRowScalesBytes(m) +
-           ceilDiv(countSegments(k), chunkSegments) * padRows(m) * recordBytes;
+    return getRowScalesBytes(m) + ceilDiv(countSegments(k), chunkSegments) *
+                                      countInputRows(m) * recordBytes;
   }
 
   const Dot &dot;
   Format input;
   Format weight;
+  bool isGrouped;
   /// How the weight's values (for a float dot) and scales are widened.
   Shortcut weightValues;
   Shortcut weightScales;

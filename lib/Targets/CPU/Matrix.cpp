@@ -29,6 +29,16 @@ Expr cpu::keepFirst(Emitter &e, Expr vector, Expr count) {
                 vector.like(0));
 }
 
+Expr cpu::foldLanes(Expr vector, int64_t period, Expr (*combine)(Expr, Expr)) {
+  int64_t lanes = vector.getLanes();
+  for (int64_t distance = lanes / 2; distance >= period; distance /= 2) {
+    auto partners = llvm::map_to_vector(
+        llvm::seq(lanes), [&](int64_t lane) { return lane ^ distance; });
+    vector = combine(vector, vector.shuffle(vector, partners));
+  }
+  return vector;
+}
+
 Expr Matrix::addressOf(Expr row, Expr column) const {
   unsigned bits = infoOf(element).bits;
   if (bits == 4)
@@ -64,6 +74,11 @@ Expr Matrix::loadFloats(Expr row, Expr column, int64_t lanes,
 
 void Matrix::storeFloats(Expr values, Expr row, Expr column, Expr count) const {
   storeCodes(narrowFloat(unit, element, values), row, column, count);
+}
+
+std::optional<Matrix> cpu::getMatrix(Emitter &e, const VectorUnit &unit,
+                                     Value memref) {
+  return memref ? std::optional(Matrix(e, unit, memref)) : std::nullopt;
 }
 
 Expr cpu::loadScalar(Emitter &e, const StepArguments &arguments, Value tensor) {

@@ -24,6 +24,10 @@ Exprs forEachVector(
 /// `vector` with zeros from lane `count` on.
 Expr keepFirst(Emitter &e, Expr vector, Expr count);
 
+/// Combines the lanes that are a multiple of `period` apart. Each lane of the
+/// result holds the outcome for its own class.
+Expr foldLanes(Expr vector, int64_t period, Expr (*combine)(Expr, Expr));
+
 /// A dense tensor that is accessed in masked vectors.
 struct Matrix : DenseRows {
   Matrix(Emitter &e, const VectorUnit &unit, Element element,
@@ -44,6 +48,10 @@ struct Matrix : DenseRows {
 
   const VectorUnit &unit;
 };
+
+/// The matrix of an optional float operand.
+std::optional<Matrix> getMatrix(Emitter &e, const VectorUnit &unit,
+                                mlir::Value memref);
 
 struct QuantizedMatrix : Matrix, Scales {
   QuantizedMatrix(Emitter &e, const VectorUnit &unit, const Quantized &memrefs,

@@ -206,7 +206,7 @@ void cpu::emitPackInput(Threads &threads, const MatmulPlan &plan,
                         const QuantizedMatrix &input, Expr alpha, Expr batches,
                         Expr m, Expr packed) {
   Emitter &e = input.e;
-  Expr k = input.columns, rows = MatmulPlan::padRows(m);
+  Expr k = input.columns, rows = plan.countInputRows(m);
   threads.forEach(batches * rows, k, [&](Expr item) {
     Expr batch = item / max(rows, 1), index = item % max(rows, 1);
     Expr row = batch * m + min(index, m - 1);
@@ -214,7 +214,7 @@ void cpu::emitPackInput(Threads &threads, const MatmulPlan &plan,
     Expr scale = loadRowScale(plan, input, row, 1);
     e.store(alpha ? scale * alpha : scale, rowScales + index * 4);
 
-    Expr records = rowScales + MatmulPlan::getRowScalesBytes(m);
+    Expr records = rowScales + plan.getRowScalesBytes(m);
     int64_t stepsBytes = 4 * plan.segmentSteps;
     e.repeat(plan.countSegments(k), [&](Expr segment) {
       Expr chunk = segment / plan.chunkSegments;

@@ -5,9 +5,10 @@
 //===----------------------------------------------------------------------===//
 
 #include "Generators.h"
-#include "Matrix.h"
+#include "Rows.h"
 #include "Threads.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "quantir/Codegen/Numerics.h"
 
 #include <numeric>
@@ -15,6 +16,9 @@
 using namespace mlir;
 using namespace quantir;
 using namespace quantir::cpu;
+
+/// The longest row of a fused producer that lies on the stack, in f32.
+constexpr int64_t kMostStackColumns = 1 << 15;
 
 namespace {
 /// Walks one row of a block in vectors.
@@ -52,17 +56,21 @@ struct Strip {
 
 class Quantizer {
 public:
-  Quantizer(const Matrix &input, const QuantizedMatrix &output,
-            const Quantized &stored, Expr clipRatio)
-      : e(input.e), input(input), output(output), format(output.format),
-        blocks(output), lanes(input.unit.lanes), clipRatio(clipRatio),
-        computesScale(format.scale && !stored.scale),
+  /// A `producer` fills each row of `input` just before it is read, so no scale
+  /// may span rows. If `input` has no base, that row lies on the stack.
+  Quantizer(const Matrix &input, const RowProducer *producer,
+            const QuantizedMatrix &output, const Quantized &stored,
+            Expr clipRatio)
+      : e(input.e), input(input), producer(producer), output(output),
+        format(output.format), blocks(output), lanes(input.unit.lanes),
+        clipRatio(clipRatio), computesScale(format.scale && !stored.scale),
         computesOuter(format.outer != OuterScale::None && !stored.outerScale) {}
 
   void emit(Threads &threads);
 
 private:
   using Magnitude = Expr (*)(Expr);
+  void produceRow(Expr row);
   Expr findRowsAmax(Expr begin, Expr end, Magnitude magnitude) const;
   Expr findTensorAmax(Threads &threads, Magnitude magnitude) const;
   Expr findBlockAmax(Expr begin, Expr end, Expr block) const;
@@ -72,7 +80,8 @@ private:
   void quantizeStrip(const Strip &strip) const;
 
   Emitter &e;
-  const Matrix &input;
+  Matrix input;
+  const RowProducer *producer;
   const QuantizedMatrix &output;
   const Format &format;
   BlockWalk blocks;
@@ -83,6 +92,15 @@ private:
   Expr tensorMultiplier;
 };
 } // namespace
+
+void Quantizer::produceRow(Expr row) {
+  // The matrix is so placed that its one row in use falls on the buffer.
+  if (!input.base) {
+    int64_t bytes = *input.getRowBytes().getConstant();
+    input.base = e.stack(bytes) + row * -bytes;
+  }
+  producer->emitRow(row, input);
+}
 
 Expr Quantizer::findRowsAmax(Expr begin, Expr end, Magnitude magnitude) const {
   // The rows lie end to end, so they are one long row.
@@ -197,8 +215,11 @@ void Quantizer::emit(Threads &threads) {
   }
 
   if (!computesScale || tensorMultiplier || format.blockRows == 1) {
-    threads.forEach(input.getCount(), input.columns,
-                    [&](Expr row) { quantizeStrip({row, row, row + 1}); });
+    threads.forEach(input.getCount(), input.columns, [&](Expr row) {
+      if (producer)
+        produceRow(row);
+      quantizeStrip({row, row, row + 1});
+    });
     return;
   }
   Expr height = format.blockRows == Format::kAll ? output.height
@@ -213,26 +234,57 @@ void Quantizer::emit(Threads &threads) {
 }
 
 Results cpu::emitQuantizeStep(KernelBuilder &builder, Value input,
-                              const Quantized &stored, Value clipRatio) {
+                              const Quantized &stored, Value clipRatio,
+                              Operation *producer) {
   const VectorUnit &unit = getWidestUnit(builder.getChip());
-  return builder.step(
-      "quantize",
-      {input, stored.scale, stored.zeroPoint, stored.outerScale, clipRatio},
-      builder.emptyResults(), [&](Emitter &e, const StepArguments &arguments) {
-        Quantized memrefs = arguments.lookup(stored);
-        unsigned next = 0;
-        memrefs.values = arguments.output(next++);
-        if (stored.format.scale && !stored.scale)
-          memrefs.scale = arguments.output(next++);
-        if (stored.format.outer != OuterScale::None && !stored.outerScale)
-          memrefs.outerScale = arguments.output(next);
+  SmallVector<Value> inputs = {producer ? Value() : input, stored.scale,
+                               stored.zeroPoint, stored.outerScale, clipRatio};
+  SmallVector<Value> outputs = builder.emptyResults();
+  size_t numResults = outputs.size();
+  int64_t columns = cast<ShapedType>(input.getType()).getShape().back();
+  bool hasSum = producer && producer->getNumResults() == 2;
+  bool onStack = producer && columns <= kMostStackColumns;
+  if (producer)
+    llvm::append_range(inputs, producer->getOperands());
+  if (hasSum)
+    outputs.push_back(builder.emptyLike(producer->getOperand(0)));
+  if (producer && !onStack)
+    outputs.push_back(builder.emptyLike(input));
 
-        Matrix floats(e, unit, arguments.lookup(input));
-        QuantizedMatrix output(e, unit, memrefs, floats.columns);
-        Threads threads(e, builder.getSymbols());
-        Quantizer(floats, output, stored, loadScalar(e, arguments, clipRatio))
-            .emit(threads);
-      });
+  auto body = [&](Emitter &e, const StepArguments &arguments) {
+    Quantized memrefs = arguments.lookup(stored);
+    unsigned next = 0;
+    memrefs.values = arguments.output(next++);
+    if (stored.format.scale && !stored.scale)
+      memrefs.scale = arguments.output(next++);
+    if (stored.format.outer != OuterScale::None && !stored.outerScale)
+      memrefs.outerScale = arguments.output(next++);
+
+    std::optional<RowProducer> rows;
+    if (producer)
+      rows.emplace(e, unit, producer, arguments,
+                   hasSum ? arguments.output(next++) : Value());
+    Matrix floats =
+        onStack ? Matrix(e, unit, Element::F32, memrefs.values, e.i64(columns))
+                : Matrix(e, unit,
+                         producer ? arguments.output(next)
+                                  : arguments.lookup(input));
+    if (onStack)
+      floats.base = {};
+    QuantizedMatrix output(e, unit, memrefs, floats.columns);
+    Threads threads(e, builder.getSymbols());
+    Quantizer(floats, rows ? &*rows : nullptr, output, stored,
+              loadScalar(e, arguments, clipRatio))
+        .emit(threads);
+  };
+  Results results = builder.step("quantize", inputs, outputs, body);
+  if (hasSum) {
+    Value sum = producer->getResult(1);
+    sum.replaceAllUsesWith(builder.createOrFold<tensor::CastOp>(
+        sum.getType(), results[numResults]));
+  }
+  results.truncate(numResults);
+  return results;
 }
 
 Results cpu::generateQuantize(KernelBuilder &builder, QuantizeOp op) {
@@ -240,7 +292,7 @@ Results cpu::generateQuantize(KernelBuilder &builder, QuantizeOp op) {
                           {op.getFormatAttr().getValue(), Value(),
                            op.getScale(), op.getZeroPoint(),
                            op.getOuterScale()},
-                          op.getClipRatio());
+                          op.getClipRatio(), getFusedProducer(op));
 }
 
 static void dequantizeRow(const QuantizedMatrix &input, const Matrix &output,

@@ -13,9 +13,9 @@ using namespace mlir;
 using namespace quantir;
 using namespace quantir::cpu;
 
-static Fit fitMatmul(const Dot &dot, ScaledMMOp op) {
-  const Format &input = op.getLhsFormatAttr().getValue();
-  const Format &weight = op.getRhsFormatAttr().getValue();
+static Fit fitMatmul(const Dot &dot, ProductOp op) {
+  Format input = op.getQuantizedLhs().format;
+  Format weight = op.getQuantizedRhs().format;
   std::string reason = MatmulPlan::whyNot(dot, input, weight);
   if (!reason.empty())
     return Fit::rejected(reason);
@@ -34,50 +34,66 @@ static Fit fitMatmul(const Dot &dot, ScaledMMOp op) {
                        operands);
 }
 
-static Kernel describeMatmul(const Dot &dot) {
+static Kernel describeMatmul(const Dot &dot, bool isGrouped) {
   SmallVector<StringRef> chips;
   for (const Chip &chip : allChips())
     if (chip.has(dot.unit.feature))
       chips.push_back(chip.name);
-  return {dot.kernel.str(),
-          ScaledMMOp::getOperationName(),
+  return {(dot.kernel + (isGrouped ? ".grouped" : "")).str(),
+          isGrouped ? GroupedScaledMMOp::getOperationName()
+                    : ScaledMMOp::getOperationName(),
           Family::CPU,
           chips,
           dot.priority,
           {Objective::Determinism},
           [&dot](Operation *op, const Chip &) {
-            return fitMatmul(dot, cast<ScaledMMOp>(op));
+            return fitMatmul(dot, cast<ProductOp>(op));
           },
           [&dot](KernelBuilder &builder, Operation *op) {
-            return generateMatmul(builder, cast<ScaledMMOp>(op), dot);
-          }};
+            return generateMatmul(builder, cast<ProductOp>(op), dot);
+          },
+          /*fuses=*/!isGrouped};
 }
 
 /// A kernel that takes every `Op`, on the chip's widest vectors.
 template <typename Op>
-static Kernel describeCast(StringRef name,
-                           Results (*generate)(KernelBuilder &, Op)) {
-  return {name.str(),
-          Op::getOperationName(),
-          Family::CPU,
-          {},
-          10,
-          {Objective::Determinism},
-          [](Operation *, const Chip &chip) {
-            return Fit::native(Twine(32 * getWidestUnit(chip).lanes) +
-                               "-bit vectors");
-          },
-          [generate](KernelBuilder &builder, Operation *op) {
-            return generate(builder, cast<Op>(op));
-          }};
+static Kernel describe(StringRef name,
+                       std::function<Results(KernelBuilder &, Op)> generate) {
+  return {
+      name.str(),
+      Op::getOperationName(),
+      Family::CPU,
+      {},
+      10,
+      {Objective::Determinism},
+      [](Operation *, const Chip &chip) {
+        return Fit::native(Twine(32 * getWidestUnit(chip).lanes) +
+                           "-bit vectors");
+      },
+      [generate = std::move(generate)](KernelBuilder &builder, Operation *op) {
+        return generate(builder, cast<Op>(op));
+      },
+      /*fuses=*/std::is_same_v<Op, QuantizeOp>};
 }
 
 void quantir::registerCPUKernels(DialectRegistry &registry) {
   addKernels(registry, [](KernelRegistry &kernels) {
     for (const Dot &dot : allDots())
-      kernels.add(describeMatmul(dot));
-    kernels.add(describeCast("cpu.quantize", generateQuantize));
-    kernels.add(describeCast("cpu.dequantize", generateDequantize));
-    kernels.add(describeCast("cpu.kronecker", generateKroneckerQuant));
+      for (bool isGrouped : {false, true})
+        kernels.add(describeMatmul(dot, isGrouped));
+    kernels.add(describe<QuantizeOp>("cpu.quantize", generateQuantize));
+    kernels.add(describe<DequantizeOp>("cpu.dequantize", generateDequantize));
+    kernels.add(
+        describe<KroneckerQuantOp>("cpu.kronecker", generateKroneckerQuant));
+    kernels.add(describe<RmsNormOp>("cpu.rms_norm", generateRows));
+    kernels.add(describe<SwigluOp>("cpu.swiglu", generateRows));
+    kernels.add(describe<CacheWriteOp>("cpu.cache_write", generateCacheWrite));
+    kernels.add(describe<AttentionOp>("cpu.attention", generateAttention));
+
+    Kernel sort = describe<SortByExpertOp>("cpu.sort_by_expert", generateSort);
+    sort.fit = [](Operation *, const Chip &) {
+      return Fit::native("a counting sort on one thread");
+    };
+    kernels.add(std::move(sort));
   });
 }

@@ -98,18 +98,32 @@ void Threads::runTasks(Expr count, function_ref<void(Expr)> body) {
               {count, LLVM::AddressOfOp::create(e, task), context});
 }
 
-void Threads::forRanges(Expr count, Expr cost,
+void Threads::runRanges(Expr count, Expr length,
                         function_ref<void(Expr, Expr)> body) {
-  Expr threads = callRuntime("quantirThreadCount", e.getI64Type(), {});
-  Expr length = max(ceilDiv(count, threads * kTasksPerThread),
-                    ceilDiv(kLeastTaskCost, max(cost, 1)));
   runTasks(ceilDiv(count, length), [&](Expr task) {
     Expr begin = task * length;
     body(begin, min(begin + length, count));
   });
 }
 
+static Expr getLeastLength(Expr cost) {
+  return ceilDiv(kLeastTaskCost, max(cost, 1));
+}
+
+void Threads::forRanges(Expr count, Expr cost,
+                        function_ref<void(Expr, Expr)> body) {
+  Expr threads = callRuntime("quantirThreadCount", e.getI64Type(), {});
+  Expr share = ceilDiv(count, threads * kTasksPerThread);
+  runRanges(count, max(share, getLeastLength(cost)), body);
+}
+
 void Threads::forEach(Expr count, Expr cost, function_ref<void(Expr)> body) {
   forRanges(count, cost,
+            [&](Expr begin, Expr end) { e.loop(begin, end, 1, body); });
+}
+
+void Threads::forEachUneven(Expr count, Expr cost,
+                            function_ref<void(Expr)> body) {
+  runRanges(count, getLeastLength(cost),
             [&](Expr begin, Expr end) { e.loop(begin, end, 1, body); });
 }

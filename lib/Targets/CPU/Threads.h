@@ -24,7 +24,14 @@ public:
   /// The same, an item at a time.
   void forEach(Expr count, Expr cost, llvm::function_ref<void(Expr)> body);
 
+  /// For items of unequal worth, of which `cost` is the mean. The ranges are as
+  /// short as pays, so that no thread is left with all the heavy items.
+  void forEachUneven(Expr count, Expr cost,
+                     llvm::function_ref<void(Expr)> body);
+
 private:
+  void runRanges(Expr count, Expr length,
+                 llvm::function_ref<void(Expr, Expr)> body);
   void runTasks(Expr count, llvm::function_ref<void(Expr)> body);
   Expr callRuntime(llvm::StringRef name, mlir::Type result,
                    llvm::ArrayRef<mlir::Value> arguments);

@@ -11,8 +11,6 @@ using namespace mlir;
 using namespace quantir;
 using namespace quantir::cpu;
 
-constexpr int64_t kLineBytes = 64;
-
 /// The `sliceSteps` vectors that a slice holds for the columns from `column`
 /// on.
 static Exprs widenSlice(Emitter &e, const MatmulPlan &plan, Expr segment,

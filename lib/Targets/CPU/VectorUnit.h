@@ -13,6 +13,8 @@
 
 namespace quantir::cpu {
 
+constexpr int64_t kLineBytes = 64;
+
 struct VectorUnit {
   /// The chip feature that it needs; empty for the portable unit.
   llvm::StringRef feature;

@@ -51,6 +51,16 @@ static Expr fromHalf(Expr bits) {
   return bits.bitcast(bits.getBuilder().getF16Type()).toFloat();
 }
 
+/// The f16 whose lower exponent bits and mantissa are those of an 8-bit code.
+static Expr toShortHalf(Expr codes) {
+  return (codes.zext(8).sext(16) << 7) & 0xBFFF;
+}
+
+/// What that f16 is too small by.
+static float getHalfFactor(Element element) {
+  return std::ldexp(1.0F, infoOf(Element::FP16).bias - infoOf(element).bias);
+}
+
 /// A sign-and-magnitude 4-bit code through a table in a register.
 static Expr lookUpFloat(Emitter &e, const VectorUnit &unit, Element element,
                         Expr codes) {
@@ -73,6 +83,11 @@ Expr cpu::widenToFloat(Emitter &e, const VectorUnit &unit, Element element,
     return fromHalf(codes.zext(16));
   if (unit.convertsHalf && element == Element::E5M2)
     return fromHalf(codes.zext(16) << 8);
+  if (unit.convertsHalf && element == Element::E4M3) {
+    // Only NaN carries into the exponent bit that the element lacks.
+    Expr bits = toShortHalf(codes);
+    return fromHalf(bits | ((bits + 0x80) & 0x4000)) * getHalfFactor(element);
+  }
   if (info.bits != 4)
     return emitDecode(element, codes.zext(32));
   if (!unit.floatLookup.empty() && codes.getLanes() == unit.lanes &&
@@ -91,13 +106,12 @@ Shortcut::Shortcut(const VectorUnit &unit, Element element)
     : unit(unit), element(element) {
   losesNan = passesThroughHalf(unit, element) || element == Element::E8M0;
   if (passesThroughHalf(unit, element))
-    factor =
-        std::ldexp(1.0F, infoOf(Element::FP16).bias - infoOf(element).bias);
+    factor = getHalfFactor(element);
 }
 
 Expr Shortcut::widen(Emitter &e, Expr codes) const {
   if (passesThroughHalf(unit, element))
-    return fromHalf((codes.sext(16) << 7) & 0xBFFF);
+    return fromHalf(toShortHalf(codes));
   if (element == Element::E8M0) // Code 0 is the subnormal 2^-127.
     return max((codes.zext(32) << 23).asFloat(), 0x1p-127);
   return widenToFloat(e, unit, element, codes);
@@ -112,4 +126,9 @@ Expr cpu::narrowFloat(const VectorUnit &unit, Element element, Expr values) {
   Type half = Emitter::vectorOf(values.getLanes(), builder.getF16Type());
   return Expr(builder, arith::TruncFOp::create(builder, half, values))
       .asInt(16);
+}
+
+Expr cpu::roundThrough(Emitter &e, const VectorUnit &unit, Element element,
+                       Expr values) {
+  return widenToFloat(e, unit, element, narrowFloat(unit, element, values));
 }

@@ -48,6 +48,10 @@ struct Shortcut {
 /// The bits of f32 `values` as BF16, FP16 or F32, in integers of that width.
 Expr narrowFloat(const VectorUnit &unit, Element element, Expr values);
 
+/// `emitRoundThrough`, with the unit's conversions.
+Expr roundThrough(Emitter &e, const VectorUnit &unit, Element element,
+                  Expr values);
+
 } // namespace quantir::cpu
 
 #endif // QUANTIR_LIB_TARGETS_CPU_WIDEN_H
