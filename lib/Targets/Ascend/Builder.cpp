@@ -50,13 +50,17 @@ RankedTensorType TileShape::typeOf(Type element) const {
 Core::Core(Emitter &e, const Chip &chip, func::FuncOp function, int64_t cores)
     : e(e), chip(chip), spec(getSpec(chip)), function(function), cores(cores) {}
 
-void Core::forEach(Expr count, function_ref<void(Expr)> body) {
+void Core::forEach(Expr count, function_ref<void(Expr)> body, Expr taken) {
   std::optional<int64_t> known = count.getConstant();
   if (known && *known <= 0)
     return;
   busyCores = std::max(busyCores, std::min(known.value_or(cores), cores));
-  e.loop(e.wrap(hivm::GetBlockIdxOp::create(e, e.getI64Type())), count, cores,
-         body);
+  Expr first = e.wrap(hivm::GetBlockIdxOp::create(e, e.getI64Type()));
+  if (taken) {
+    busyCores = cores;
+    first = (first + cores - taken % cores) % cores;
+  }
+  e.loop(first, count, cores, body);
 }
 
 Value Core::empty(TileShape shape, Type element) {
@@ -272,25 +276,36 @@ static void tidy(func::FuncOp function) {
   (void)runRegionDCE(rewriter, function.getBody());
 }
 
+Core Launcher::build(const Twine &name, Unit unit,
+                     function_ref<void(Core &)> body) {
+  func::FuncOp function =
+      addFunction(device::getDeviceModule(symbols, chip), chip, e.getLoc(),
+                  (prefix + "_" + name).str());
+  Core core(e, chip, function,
+            unit == Unit::Cube ? spec.cubeCores : spec.vectorCores);
+  OpBuilder::InsertionGuard guard(e);
+  e.setInsertionPointToStart(&function.front());
+  body(core);
+  func::ReturnOp::create(e);
+  tidy(function);
+  lowerArithmetic(function, chip);
+  tidy(function);
+  return core;
+}
+
+bool Launcher::fits(Unit unit, function_ref<void(Core &)> body) {
+  OwningOpRef<func::FuncOp> function = build("trial", unit, body).function;
+  return !errorToBool(checkBuffers(*function, spec));
+}
+
 void Launcher::launch(const Twine &name, Unit unit, int64_t variants,
                       function_ref<void(Core &, int64_t)> body) {
   gpu::GPUModuleOp module = device::getDeviceModule(symbols, chip);
   for (int64_t variant = 0;; ++variant) {
-    func::FuncOp function =
-        addFunction(module, chip, e.getLoc(), (prefix + "_" + name).str());
-    Core core(e, chip, function,
-              unit == Unit::Cube ? spec.cubeCores : spec.vectorCores);
-    {
-      OpBuilder::InsertionGuard guard(e);
-      e.setInsertionPointToStart(&function.front());
-      body(core, variant);
-      func::ReturnOp::create(e);
-    }
-    tidy(function);
+    Core core = build(name, unit, [&](Core &fresh) { body(fresh, variant); });
+    func::FuncOp function = core.function;
     if (function.front().without_terminator().empty())
       return function.erase();
-    lowerArithmetic(function, chip);
-    tidy(function);
     if (errorToBool(checkBuffers(function, spec)) && variant + 1 < variants) {
       function.erase();
       continue;

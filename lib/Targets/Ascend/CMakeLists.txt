@@ -1,11 +1,14 @@
 quantir_add_library(QuantIRAscend
   SOURCES
     Arithmetic.cpp
+    Attention.cpp
     Buffers.cpp
     Builder.cpp
+    CacheWrite.cpp
     Dialects.cpp
     Kernels.cpp
     Kronecker.cpp
+    Lanes.cpp
     Leftovers.cpp
     Marks.cpp
     Matmul.cpp
@@ -14,6 +17,9 @@ quantir_add_library(QuantIRAscend
     Operands.cpp
     Panels.cpp
     Quantize.cpp
+    Sort.cpp
+    Source.cpp
+    TileProduct.cpp
     Tiles.cpp
   LINK QuantIRBackend QuantIRCodegen QuantIRGPU QuantIRSelection
   MLIR MLIRBufferizationDialect MLIRGPUDialect MLIRTransforms)

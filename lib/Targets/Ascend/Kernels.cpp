@@ -16,10 +16,13 @@ using namespace mlir;
 using namespace quantir;
 using namespace quantir::ascend;
 
-static void addProduct(KernelRegistry &registry, const CubeMode &mode) {
+static void addProduct(KernelRegistry &registry, const CubeMode &mode,
+                       bool isGrouped) {
   Kernel kernel = {
-      .name = ("ascend.cube." + mode.kernel).str(),
-      .op = ScaledMMOp::getOperationName(),
+      .name =
+          ("ascend.cube." + mode.kernel + (isGrouped ? ".grouped" : "")).str(),
+      .op = isGrouped ? GroupedScaledMMOp::getOperationName()
+                      : ScaledMMOp::getOperationName(),
       .family = Family::Ascend,
       .chips = {},
       .priority = mode.priority,
@@ -28,16 +31,17 @@ static void addProduct(KernelRegistry &registry, const CubeMode &mode) {
       .fit =
           [&mode](Operation *op, const Chip &) {
             llvm::Expected<Method> method =
-                chooseMethod(cast<ScaledMMOp>(op), mode);
+                chooseMethod(cast<ProductOp>(op), mode);
             return method ? method->describe()
                           : Fit::rejected(toString(method.takeError()));
           },
       .generate =
           [&mode](KernelBuilder &builder, Operation *op) {
-            auto product = cast<ScaledMMOp>(op);
+            auto product = cast<ProductOp>(op);
             return generateMatmul(builder, product,
                                   cantFail(chooseMethod(product, mode)));
           }};
+  kernel.fuses = !isGrouped;
   if (mode.needsA5)
     kernel.chips = {"ascend950"};
   registry.add(std::move(kernel));
@@ -48,16 +52,28 @@ static Fit describeCast(Operation *op, const Chip &chip) {
   return describeCasts(cast<Op>(op).getQuantized().format, chip);
 }
 
+static Fit describeVectorOps(Operation *, const Chip &) {
+  return Fit::native("vector ops");
+}
+
+/// `Operand` is a cache.
+template <unsigned Operand>
+static Fit describeCache(Operation *op, const Chip &chip) {
+  return describeCasts(getCacheFormat(op->getOperand(Operand)), chip);
+}
+
 static void addAscendKernels(KernelRegistry &registry) {
   auto add = [&](StringRef name, StringRef op, auto fit, auto generate) {
-    registry.add({.name = ("ascend." + name).str(),
-                  .op = op,
-                  .family = Family::Ascend,
-                  .chips = {},
-                  .priority = 10,
-                  .tags = {Objective::Determinism},
-                  .fit = fit,
-                  .generate = generate});
+    Kernel kernel = {.name = ("ascend." + name).str(),
+                     .op = op,
+                     .family = Family::Ascend,
+                     .chips = {},
+                     .priority = 10,
+                     .tags = {Objective::Determinism},
+                     .fit = fit,
+                     .generate = generate};
+    kernel.fuses = op == QuantizeOp::getOperationName();
+    registry.add(std::move(kernel));
   };
   add("quantize", QuantizeOp::getOperationName(), describeCast<QuantizeOp>,
       generateQuantize);
@@ -65,8 +81,18 @@ static void addAscendKernels(KernelRegistry &registry) {
       describeCast<DequantizeOp>, generateDequantize);
   add("kronecker", KroneckerQuantOp::getOperationName(), describeKronecker,
       generateKronecker);
+  add("rms_norm", RmsNormOp::getOperationName(), describeVectorOps,
+      generateRows);
+  add("swiglu", SwigluOp::getOperationName(), describeVectorOps, generateRows);
+  add("sort_by_expert", SortByExpertOp::getOperationName(), describeVectorOps,
+      generateSort);
+  add("cache_write", CacheWriteOp::getOperationName(), describeCache<0>,
+      generateCacheWrite);
+  add("attention", AttentionOp::getOperationName(), describeCache<1>,
+      generateAttention);
   for (const CubeMode &mode : getCubeModes())
-    addProduct(registry, mode);
+    for (bool isGrouped : {false, true})
+      addProduct(registry, mode, isGrouped);
 }
 
 void quantir::registerAscendKernels(DialectRegistry &registry) {

@@ -12,11 +12,9 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
-#include "mlir/Dialect/Math/Transforms/Passes.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Matchers.h"
-#include "mlir/Transforms/GreedyPatternRewriteDriver.h"
 #include "quantir/Targets/Ascend/Module.h"
 #include "quantir/Targets/Leftovers.h"
 
@@ -503,27 +501,13 @@ void Nest::launch(SymbolTable &symbols) {
                   });
 }
 
-/// Leaves the functions that the vector unit has, and approximates the others.
-static void expandMath(linalg::LinalgOp op) {
-  RewritePatternSet patterns(op.getContext());
-  device::populateMathExpansions(patterns,
-                                 {"math.exp", "math.log", "math.rsqrt"});
-  // Whatever did not converge is reported later.
-  (void)applyOpPatternsGreedily(
-      llvm::to_vector(
-          llvm::make_pointer_range(op.getBlock()->without_terminator())),
-      std::move(patterns),
-      GreedyRewriteConfig().setStrictness(
-          GreedyRewriteStrictness::ExistingAndNewOps));
-}
-
 LogicalResult ascend::convertLeftoversToKernels(ModuleOp module,
                                                 const Chip &chip) {
   return device::convertLeftovers(module, chip,
                                   [&](linalg::LinalgOp op,
                                       ArrayRef<Operation *> scalars,
                                       SymbolTable &symbols) {
-                                    expandMath(op);
+                                    expandMath(*op.getBlock());
                                     Nest nest(op, scalars, chip);
                                     if (failed(nest.analyze()))
                                       return failure();

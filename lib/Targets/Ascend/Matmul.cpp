@@ -5,10 +5,10 @@
 //===----------------------------------------------------------------------===//
 
 #include "Kernels.h"
-#include "Operands.h"
-#include "Tiles.h"
+#include "TileProduct.h"
 
 #include "mlir/Dialect/Arith/Utils/Utils.h"
+#include "mlir/IR/TypeUtilities.h"
 #include "quantir/Codegen/Tensors.h"
 
 using namespace mlir;
@@ -19,173 +19,6 @@ using namespace quantir::ascend;
 constexpr int64_t kLeastSide = 32;
 /// The length of a tile's rows at which copies reach their full rate.
 constexpr int64_t kRowBytes = 512;
-/// mmadmxL1's number for E2M1.
-constexpr int32_t kFp4Format = 3;
-
-namespace {
-struct Tiling {
-  int64_t m;
-  int64_t n;
-  int64_t k;
-};
-
-/// A product's memrefs and sizes.
-struct Product {
-  const Method &method;
-  Staged lhs;
-  Staged rhs;
-  Value alpha;
-  Value bias;
-  Value result;
-  Expr batches, m, n, k;
-};
-
-/// Computes one tile of the result.
-class TileProduct {
-public:
-  TileProduct(Core &core, const Product &product, Tiling tiling, Expr batch,
-              Expr row, Expr column)
-      : core(core), e(core.e), product(product), method(product.method),
-        tiling(tiling), shape{tiling.m, tiling.n},
-        lhs{core,  product.lhs, {product.batches, product.m, product.k},
-            batch, row,         tiling.m},
-        rhs{core,  product.rhs, {product.batches, product.n, product.k},
-            batch, column,      tiling.n} {}
-
-  void emit();
-
-private:
-  Expr multiplyScaled(Expr first, Expr length);
-  Expr multiply(Expr first, Expr length);
-  Expr sumRuns();
-  Expr loadScales(const Rows &rows, ScaleUse use, Expr column);
-  /// Of scalars and tiles whose shapes broadcast. Either may be null.
-  Expr times(Expr a, Expr b);
-
-  Core &core;
-  Emitter &e;
-  const Product &product;
-  const Method &method;
-  Tiling tiling;
-  TileShape shape;
-  Rows lhs;
-  Rows rhs;
-};
-} // namespace
-
-Expr TileProduct::times(Expr a, Expr b) {
-  if (!a || !b)
-    return a ? a : b;
-  if (a.getLanes() == 0 || b.getLanes() == 0)
-    return a * b;
-  TileShape x = TileShape::of(a), y = TileShape::of(b);
-  TileShape both = {std::max(x.rows, y.rows), std::max(x.columns, y.columns)};
-  Expr wide = broadcast(core, a, both);
-  return wide * broadcast(core, b, both);
-}
-
-Expr TileProduct::loadScales(const Rows &rows, ScaleUse use, Expr column) {
-  return rows.staged.side.scaleUse == use
-             ? rows.loadScales(column, /*isAcross=*/&rows == &rhs)
-             : Expr();
-}
-
-Expr TileProduct::multiplyScaled(Expr first, Expr length) {
-  Expr a = lhs.loadElements(method.element, first, length, tiling.k);
-  Expr b = rhs.loadElements(method.element, first, length, tiling.k);
-  Expr aScales = lhs.loadMxScales(first, tiling.k);
-  Expr bScales = rhs.loadMxScales(first, tiling.k);
-  Value sums = core.empty(shape, e.getF32Type());
-  SmallVector<Value> operands = {a, b, aScales, bScales, eq(e.i64(0), 0)};
-  for (int64_t size : {tiling.m, TileShape::of(a).columns, tiling.n})
-    operands.push_back(e.index(e.i64(size)));
-  operands.push_back(sums);
-  auto op = hivm::MmadMxL1Op::create(e, sums.getType(), operands);
-  if (method.element == Element::E2M1) {
-    op.setLhsFormat(kFp4Format);
-    op.setRhsFormat(kFp4Format);
-  }
-  return e.wrap(op);
-}
-
-/// The cube unit's sums over `length` of K from `first` on.
-Expr TileProduct::multiply(Expr first, Expr length) {
-  if (method.mode->takesScales)
-    return multiplyScaled(first, length);
-  auto addTile = [&](Expr offset, Expr count, Expr sums) {
-    Expr column = first + offset;
-    Expr a = lhs.loadElements(method.element, column, count, tiling.k);
-    Expr b = rhs.loadElements(method.element, column, count, tiling.k);
-    return core.multiply(a, b, /*isTransposed=*/true, sums, eq(offset, 0));
-  };
-  if (method.run != 0 && method.run <= tiling.k)
-    return addTile(e.i64(0), length, {});
-  Type type =
-      method.element == Element::INT8 ? e.getI32Type() : Type(e.getF32Type());
-  return e.loop(e.i64(0), length, tiling.k, e.wrap(core.empty(shape, type)),
-                [&](Expr offset, ArrayRef<Expr> sums) -> Exprs {
-                  return {addTile(
-                      offset, getRemainder(length, offset, tiling.k), sums[0])};
-                })[0];
-}
-
-Expr TileProduct::sumRuns() {
-  Type f32 = e.getF32Type();
-  auto sumRun = [&](Expr first, Expr length) {
-    Expr sums = multiply(first, length);
-    if (method.sumsRows) {
-      Type i32 = e.getI32Type();
-      Expr weights =
-          core.load(rhs.getLine(product.rhs.rowSums, i32), {1, tiling.n});
-      Expr zeros = convert(lhs.loadZeroPoints(), i32);
-      sums = sums - broadcast(core, times(zeros, weights), shape);
-    }
-    sums = convert(sums, f32);
-    // The scales meet first: a huge one may offset a tiny one.
-    Expr rows = loadScales(lhs, ScaleUse::Partial, first);
-    return times(sums, times(rows, loadScales(rhs, ScaleUse::Partial, first)));
-  };
-  int64_t k = product.k.getConstant().value_or(0);
-  if (k > 0 && (method.run == 0 || k <= method.run))
-    return sumRun(e.i64(0), product.k);
-  return e.loop(e.i64(0), product.k, method.run,
-                broadcast(core, e.f32(0), shape),
-                [&](Expr first, ArrayRef<Expr> total) -> Exprs {
-                  Expr length = getRemainder(product.k, first, method.run);
-                  return {total[0] + sumRun(first, min(length, method.run))};
-                })[0];
-}
-
-void TileProduct::emit() {
-  Expr total = sumRuns();
-  Expr zero = e.i64(0);
-  auto loadFactors = [&](const Rows &rows) {
-    Expr scales = loadScales(rows, ScaleUse::Epilogue, zero);
-    return times(scales, rows.loadOuterScales(/*isAcross=*/&rows == &rhs));
-  };
-  Expr rowFactors = loadFactors(lhs);
-  if (product.alpha)
-    rowFactors =
-        times(rowFactors, core.loadScalar(product.alpha, e.getF32Type(), zero));
-  total = times(total, times(rowFactors, loadFactors(rhs)));
-
-  Expr columns = getRemainder(product.n, rhs.row, tiling.n);
-  if (product.bias)
-    total =
-        total +
-        broadcast(
-            core,
-            loadNumbers(
-                core, getElementOf(product.bias),
-                {product.bias, {}, rhs.row, e.i64(1), columns, e.i64(tiling.n)},
-                {1, tiling.n}),
-            shape);
-  Type type = cast<MemRefType>(product.result.getType()).getElementType();
-  core.store(convert(total, type),
-             {product.result, type,
-              (lhs.batch * product.m + lhs.row) * product.n + rhs.row,
-              getRemainder(product.m, lhs.row, tiling.m), columns, product.n});
-}
 
 /// The least power of two from `least` to `most` that covers `extent`.
 static int64_t cover(std::optional<int64_t> extent, int64_t least,
@@ -222,60 +55,136 @@ static SmallVector<Tiling> listTilings(const Product &product,
   }
 }
 
-static void launchTiles(Launcher &launcher, StringRef name,
-                        const Product &product, std::optional<int64_t> rows) {
-  SmallVector<Tiling> tilings = listTilings(product, rows);
-  auto body = [&](Core &core, int64_t variant) {
-    Tiling tiling = tilings[variant];
-    Expr down =
-        rows == kFractal ? min(product.m, 1) : ceilDiv(product.m, tiling.m);
-    Expr across = ceilDiv(product.n, tiling.n);
-    // Cores that run side by side read the same weights.
-    core.forEach(product.batches * across * down, [&](Expr index) {
-      Expr batch = product.batches.getConstant() == 1 ? index.like(0)
-                                                      : index / down / across;
-      TileProduct(core, product, tiling, batch, index % down * tiling.m,
-                  index / down % across * tiling.n)
-          .emit();
-    });
-  };
-  launcher.launch(name, Unit::Cube, std::ssize(tilings), body);
+/// `first`, and then smaller tiles that cut K alike and so give the same sums.
+static SmallVector<Tiling> listSmallerTilings(Tiling first) {
+  SmallVector<Tiling> tilings = {first};
+  while (first.n > kLeastSide || first.m > kFractal) {
+    (first.n > kLeastSide ? first.n : first.m) /= 2;
+    tilings.push_back(first);
+  }
+  return tilings;
 }
 
-Values ascend::generateMatmul(KernelBuilder &builder, ScaledMMOp op,
+static void shareDenseTiles(Core &core, const Product &product, Tiling tiling,
+                            bool isOneDown) {
+  Expr down = isOneDown ? min(product.m, 1) : ceilDiv(product.m, tiling.m);
+  Expr across = ceilDiv(product.n, tiling.n);
+  // Cores that run side by side read the same weights.
+  core.forEach(product.batches * across * down, [&](Expr index) {
+    Expr batch = product.batches.getConstant() == 1 ? index.like(0)
+                                                    : index / down / across;
+    multiplyTile(core, product, tiling,
+                 {batch, index % down * tiling.m,
+                  index / down % across * tiling.n, product.m});
+  });
+}
+
+/// Zeroes the result from row `first` on.
+static void clearRows(Core &core, const Product &product, Expr first) {
+  constexpr TileShape kTile = {1, 2048};
+  Type type = getElementTypeOrSelf(product.result);
+  Expr zero = core.e.i64(0), start = first * product.n;
+  Window all = getWindow(product.result, type, zero + 1, product.m * product.n);
+  core.forEach(ceilDiv(all.columns - start, kTile.columns), [&](Expr index) {
+    core.store(broadcast(core, core.e.zero(type), kTile),
+               all.from(zero, start + index * kTile.columns));
+  });
+}
+
+/// Every core walks the counts, and takes its turn at the tiles of each run.
+static void shareGroupedTiles(Core &core, const Product &product,
+                              Tiling tiling) {
+  Emitter &e = core.e;
+  Expr zero = e.i64(0), across = ceilDiv(product.n, tiling.n);
+  auto multiplyRun = [&](Expr expert, ArrayRef<Expr> soFar) -> Exprs {
+    Expr first = soFar[0], taken = soFar[1];
+    Expr count = core.loadScalar(product.counts, e.getI32Type(), expert);
+    Expr end = min(first + max(count, 0).sext(64), product.m);
+    Expr down = ceilDiv(end - first, tiling.m);
+    core.forEach(
+        down * across,
+        [&](Expr index) {
+          multiplyTile(core, product, tiling,
+                       {expert, first + index % down * tiling.m,
+                        index / down * tiling.n, end});
+        },
+        taken);
+    return {end, taken + down * across};
+  };
+  clearRows(core, product,
+            e.loop(zero, product.batches, 1, {zero, zero}, multiplyRun)[0]);
+}
+
+/// `rows` is what a tile should cover, if that is known.
+static void launchTiles(Launcher &launcher, StringRef name,
+                        const Product &product, std::optional<int64_t> rows) {
+  auto share = [&](Core &core, const Product &shared, Tiling tiling) {
+    if (shared.counts)
+      shareGroupedTiles(core, shared, tiling);
+    else
+      shareDenseTiles(core, shared, tiling, rows == kFractal);
+  };
+  SmallVector<Tiling> tilings = listTilings(product, rows);
+  // An epilogue takes room, but must not change the order of the additions.
+  if (product.epilogue) {
+    Product plain = product;
+    plain.epilogue = nullptr;
+    tilings = listSmallerTilings(
+        *std::find_if(tilings.begin(), tilings.end() - 1, [&](Tiling tiling) {
+          return launcher.fits(Unit::Cube,
+                               [&](Core &core) { share(core, plain, tiling); });
+        }));
+  }
+  launcher.launch(name, Unit::Cube, std::ssize(tilings),
+                  [&](Core &core, int64_t variant) {
+                    share(core, product, tilings[variant]);
+                  });
+}
+
+static void launchProduct(Launcher &launcher, const Product &product) {
+  // If experts get half a low tile on average, few need a second one.
+  int64_t few = kFractal;
+  if (product.counts)
+    few = std::max(few, *product.batches.getConstant() * kFractal / 2);
+  if (std::optional<int64_t> rows = product.m.getConstant())
+    return launchTiles(launcher, "tiles", product,
+                       *rows <= few ? std::min(*rows, kFractal) : *rows);
+  launcher.e.when(
+      product.m <= few,
+      [&] { launchTiles(launcher, "few", product, kFractal); },
+      [&] { launchTiles(launcher, "many", product, std::nullopt); });
+}
+
+Values ascend::generateMatmul(KernelBuilder &builder, ProductOp op,
                               const Method &method) {
   Value k = getValueOrCreateConstantIndexOp(builder, builder.getLoc(),
                                             op.reifyK(builder));
   Staged lhs = stage(builder, op, method, /*isLhs=*/true, k);
   Staged rhs = stage(builder, op, method, /*isLhs=*/false, k);
   int64_t staticK = op.getStaticK();
-  SmallVector<Value> inputs = {op.getAlpha(), op.getBias(),
+  const FusedEpilogue &epilogue = builder.getEpilogue();
+  SmallVector<Value> inputs = {op.getAlpha(), op.getBias(), op.getCounts(),
                                ShapedType::isDynamic(staticK) ? k : Value()};
   llvm::append_range(inputs, lhs.getTensors());
   llvm::append_range(inputs, rhs.getTensors());
+  llvm::append_range(inputs, epilogue.getTensors());
 
   auto body = [&](Launcher &launcher, const StepArguments &arguments) {
     Emitter &e = launcher.e;
+    auto lookup = [&](Value tensor) { return arguments.lookup(tensor); };
     RowShape shape(e, arguments.output(0));
-    bool isBatched = op.getRhs().getType().getRank() == 3;
-    Product product = {method,
-                       lhs.lookup(arguments),
-                       rhs.lookup(arguments),
-                       arguments.lookup(op.getAlpha()),
-                       arguments.lookup(op.getBias()),
-                       arguments.output(0),
-                       isBatched ? shape.matrices : e.i64(1),
-                       isBatched ? shape.height : shape.getCount(),
-                       shape.columns,
-                       ShapedType::isDynamic(staticK)
-                           ? e.size(arguments.lookup(k))
-                           : e.i64(staticK)};
-    if (std::optional<int64_t> rows = product.m.getConstant())
-      return launchTiles(launcher, "tiles", product, rows);
-    e.when(
-        product.m <= kFractal,
-        [&] { launchTiles(launcher, "few", product, kFractal); },
-        [&] { launchTiles(launcher, "many", product, std::nullopt); });
+    if (op.getCounts())
+      shape.matrices = e.dim(lookup(op.getCounts()), 0);
+    else if (!isBatched(op))
+      shape = {e.i64(1), shape.getCount(), shape.columns};
+    launchProduct(
+        launcher,
+        {method, lhs.lookup(arguments), rhs.lookup(arguments),
+         lookup(op.getAlpha()), lookup(op.getBias()), lookup(op.getCounts()),
+         arguments.output(0), shape.matrices, shape.height, shape.columns,
+         ShapedType::isDynamic(staticK) ? e.size(lookup(k)) : e.i64(staticK),
+         epilogue.empty() ? nullptr : &epilogue,
+         llvm::map_to_vector(epilogue.getTensors(), lookup)});
   };
   return launchStep(builder, "multiply", inputs, builder.emptyResults(), body);
 }

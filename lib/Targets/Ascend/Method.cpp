@@ -83,7 +83,7 @@ static Side chooseSide(const Format &format, Element element, int64_t k,
   return side;
 }
 
-static Expected<Method> chooseScaled(ScaledMMOp op, const CubeMode &mode) {
+static Expected<Method> chooseScaled(ProductOp op, const CubeMode &mode) {
   Format lhs = op.getQuantizedLhs().format, rhs = op.getQuantizedRhs().format;
   for (auto [name, format] : {std::pair("lhs", lhs), std::pair("rhs", rhs)})
     if (format.scale != Element::E8M0 || format.blockColumns != kMxBlock)
@@ -95,7 +95,8 @@ static Expected<Method> chooseScaled(ScaledMMOp op, const CubeMode &mode) {
                   "e5m2 or both e2m1",
                   lhs.info().name, rhs.info().name);
   int64_t k = op.getStaticK();
-  if (op.getK() && (ShapedType::isDynamic(k) || k % 2 != 0))
+  auto dense = dyn_cast<ScaledMMOp>(*op);
+  if (dense && dense.getK() && (ShapedType::isDynamic(k) || k % 2 != 0))
     return reject("K may be odd, but it multiplies whole bytes");
 
   // The vendor's mmadmxL1 overwrites its sums, so each is a run. Its loop over
@@ -127,7 +128,7 @@ static int64_t chooseRun(const Method &method, int64_t k) {
   return run;
 }
 
-Expected<Method> ascend::chooseMethod(ScaledMMOp op, const CubeMode &mode) {
+Expected<Method> ascend::chooseMethod(ProductOp op, const CubeMode &mode) {
   if (mode.takesScales)
     return chooseScaled(op, mode);
   Format lhs = op.getQuantizedLhs().format, rhs = op.getQuantizedRhs().format;

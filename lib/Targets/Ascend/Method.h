@@ -70,7 +70,7 @@ struct Method {
 };
 
 /// Fails with the reason if `mode` cannot compute `op` exactly.
-llvm::Expected<Method> chooseMethod(ScaledMMOp op, const CubeMode &mode);
+llvm::Expected<Method> chooseMethod(ProductOp op, const CubeMode &mode);
 
 } // namespace quantir::ascend
 

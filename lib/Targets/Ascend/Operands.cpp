@@ -5,7 +5,6 @@
 //===----------------------------------------------------------------------===//
 
 #include "Operands.h"
-#include "Tiles.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -19,11 +18,8 @@ constexpr int64_t kAll = Format::kAll;
 /// The e8m0 code of 1.
 constexpr int64_t kUnitScale = 127;
 
-Expr ascend::getRemainder(Expr extent, Expr position, int64_t tile) {
-  std::optional<int64_t> known = extent.getConstant();
-  if (known && (*known % tile == 0 || *known < tile))
-    return extent.like(std::min(*known, tile));
-  return extent - position;
+bool ascend::isBatched(ProductOp op) {
+  return cast<ShapedType>(op.getQuantizedRhs().values.getType()).getRank() == 3;
 }
 
 static Expr findBlock(Expr position, int64_t block) {
@@ -159,8 +155,7 @@ Expr Rows::loadZeroPoints() const {
 namespace {
 class Stager {
 public:
-  Stager(KernelBuilder &builder, ScaledMMOp op, const Method &method,
-         bool isLhs)
+  Stager(KernelBuilder &builder, ProductOp op, const Method &method, bool isLhs)
       : builder(builder), e(builder.getLoc(), op), op(op), method(method),
         name(isLhs ? "lhs_" : "rhs_"),
         staged{isLhs ? method.lhs : method.rhs,
@@ -177,7 +172,7 @@ private:
 
   Value step(StringRef what, ArrayRef<Value> inputs, ArrayRef<Expr> sizes,
              Type element, Body body);
-  bool isBatched() { return op.getRhs().getType().getRank() == 3; }
+  bool isBatched() { return ascend::isBatched(op); }
   Extents getExtents(Emitter &emitter, Value values, Expr k);
   Value copyBlocks(StringRef what, Value blocks, Element element,
                    int64_t multiple);
@@ -185,7 +180,7 @@ private:
 
   KernelBuilder &builder;
   Emitter e;
-  ScaledMMOp op;
+  ProductOp op;
   const Method &method;
   std::string name;
   Staged staged;
@@ -383,7 +378,7 @@ Value Stager::transposeMatrices(StringRef what, Value matrices,
       });
     });
   };
-  Extents extents = getExtents(e, op.getRhs(), {});
+  Extents extents = getExtents(e, op.getQuantizedRhs().values, {});
   return step(what, matrices,
               {extents.batches, e.dim(matrices, -1), extents.rows}, type, body);
 }
@@ -401,8 +396,8 @@ void Stager::transposeWeight() {
     parts.scale = transposeMatrices("runs", parts.scale, *parts.format.scale);
 }
 
-Staged ascend::stage(KernelBuilder &builder, ScaledMMOp op,
-                     const Method &method, bool isLhs, Value k) {
+Staged ascend::stage(KernelBuilder &builder, ProductOp op, const Method &method,
+                     bool isLhs, Value k) {
   Stager stager(builder, op, method, isLhs);
   stager.spreadBlocks();
   if (isLhs) {

@@ -8,6 +8,7 @@
 #define QUANTIR_LIB_TARGETS_ASCEND_OPERANDS_H
 
 #include "Method.h"
+#include "Tiles.h"
 
 namespace quantir::ascend {
 
@@ -18,9 +19,8 @@ struct Extents {
   Expr k;
 };
 
-/// What is left of `extent` from `position` on, which is a multiple of `tile`.
-/// It is a constant if no tile is cut short.
-Expr getRemainder(Expr extent, Expr position, int64_t tile);
+/// Whether the weight is several matrices.
+bool isBatched(ProductOp op);
 
 /// The tensors of a side, in the layouts that `stage` gave them.
 struct Staged {
@@ -42,7 +42,7 @@ struct Staged {
 
 /// Emits the steps that bring a side into the layouts that `method` reads.
 /// Those of a weight read nothing else, so they are hoisted. `k` is an index.
-Staged stage(KernelBuilder &builder, ScaledMMOp op, const Method &method,
+Staged stage(KernelBuilder &builder, ProductOp op, const Method &method,
              bool isLhs, mlir::Value k);
 
 /// Reads the rows of a side from `row` of matrix `batch` on, `height` at a

@@ -22,7 +22,7 @@ Blocks Blocks::of(const RowShape &shape, const Format &format) {
   if (format.isPerTensor()) {
     bool hasPads = format.info().bits == 4 && length.value_or(1) % 2 != 0;
     if (hasPads || format.outer == OuterScale::Row)
-      return {ofRows(shape).shape, kAll, kAll};
+      return ofTiles(shape);
     return {{one, one, shape.getCount() * shape.columns}, kAll, kAll};
   }
   if (format.blockRows != 1)

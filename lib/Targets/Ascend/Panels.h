@@ -26,6 +26,11 @@ struct Blocks {
             Format::kAll};
   }
 
+  /// Makes a panel of each tile, and keeps the rows apart.
+  static Blocks ofTiles(const RowShape &shape) {
+    return {ofRows(shape).shape, Format::kAll, Format::kAll};
+  }
+
   bool isPerTensor() const {
     return rows == Format::kAll && columns == Format::kAll;
   }
@@ -54,6 +59,9 @@ class PanelTiling {
 public:
   PanelTiling(Core &core, const Blocks &blocks, int64_t variant);
 
+  /// The panels of one matrix.
+  Expr countDown() const { return countBlocks(blocks.shape.height, height); }
+  Expr countAcross() const { return countBlocks(blocks.shape.columns, width); }
   Expr countPanels() const {
     return blocks.shape.matrices * countDown() * countAcross();
   }
@@ -91,9 +99,6 @@ public:
   TileShape tile{};
 
 private:
-  Expr countDown() const { return countBlocks(blocks.shape.height, height); }
-  Expr countAcross() const { return countBlocks(blocks.shape.columns, width); }
-
   /// Of a panel that is not at an edge.
   int64_t height;
   int64_t width;

@@ -5,7 +5,7 @@
 //===----------------------------------------------------------------------===//
 
 #include "Kernels.h"
-#include "Panels.h"
+#include "Source.h"
 
 #include "quantir/Codegen/Numerics.h"
 
@@ -34,7 +34,6 @@ struct Quantizer {
   void reduceTensor(StringRef name, Magnitude magnitude, Value result,
                     Element element,
                     function_ref<Expr(const PanelTiling &, Expr)> choose);
-  Expr load(const PanelTiling &tiling, const Panel &part) const;
   /// The largest `magnitude` under each scale of a panel, or `largest`.
   Expr findLargest(const PanelTiling &tiling, const Panel &panel,
                    Magnitude magnitude, Expr largest) const;
@@ -44,7 +43,7 @@ struct Quantizer {
 
   Launcher &launcher;
   Emitter &e;
-  Value input;
+  Source &source;
   RowShape shape;
   Quantized output;
   Value clipRatio;
@@ -63,21 +62,13 @@ static Expr getZeroScales(const PanelTiling &tiling) {
   return broadcast(tiling.core, tiling.core.e.i32(0), tiling.getScaleShape());
 }
 
-Expr Quantizer::load(const PanelTiling &tiling, const Panel &part) const {
-  Element element = getElementOf(input);
-  return loadNumbers(tiling.core, element,
-                     tiling.getValues(input, element, part), tiling.tile,
-                     {.pad = e.i32(0),
-                      .padsOnlyColumns = tiling.blocks.rows == 1,
-                      .isDoubleBuffered = true});
-}
-
 Expr Quantizer::findLargest(const PanelTiling &tiling, const Panel &panel,
                             Magnitude magnitude, Expr largest) const {
   return tiling.sweep(
       panel, largest, [&](const Panel &part, ArrayRef<Expr> soFar) -> Exprs {
-        return {max(reduceToScales(tiling, magnitude(load(tiling, part))),
-                    soFar[0])};
+        return {
+            max(reduceToScales(tiling, magnitude(source.load(tiling, part))),
+                soFar[0])};
       })[0];
 }
 
@@ -91,8 +82,9 @@ void Quantizer::store(const PanelTiling &tiling, const Panel &part,
     numbers = numbers + tiling.spread(zeroPoint);
   if (!isStored)
     numbers = select(eq(numbers, numbers), numbers, numbers.like(0));
-  // An odd row ends in a zero nibble, whatever a stored scale makes of a zero.
-  if (format.info().bits == 4 && (isStored || output.outerScale) &&
+  // An odd row ends in a zero nibble, whatever became of the padding.
+  if (format.info().bits == 4 &&
+      (isStored || output.outerScale || source.isComputed()) &&
       shape.columns.getConstant().value_or(1) % 2 != 0)
     numbers = select(numberLanes(tiling.core, tiling.tile, 1) <
                          min(part.columns, tiling.tile.columns).sext(32),
@@ -157,7 +149,7 @@ void Quantizer::computeOuterScale() {
 void Quantizer::quantizeElements(bool isStored) {
   const Format &format = output.format;
   auto body = [&](const PanelTiling &tiling) {
-    tiling.forEachPanel([&](const Panel &panel) {
+    source.forEachPanel(tiling, [&](const Panel &panel) {
       Expr multiplier;
       if (output.scale) {
         Expr codes = loadCodes(tiling.core, *format.scale,
@@ -169,13 +161,13 @@ void Quantizer::quantizeElements(bool isStored) {
       Expr zeroPoint =
           tiling.loadScales(output.zeroPoint, Element::INT8, panel);
       tiling.sweep(panel, {}, [&](const Panel &part, ArrayRef<Expr>) {
-        store(tiling, part, load(tiling, part), multiplier, zeroPoint,
+        store(tiling, part, source.load(tiling, part), multiplier, zeroPoint,
               isStored);
         return Exprs();
       });
     });
   };
-  launchTiled(launcher, "elements", Blocks::of(shape, format), body);
+  launchTiled(launcher, "elements", source.getBlocks(format), body);
 }
 
 void Quantizer::quantizeTensor() {
@@ -193,8 +185,8 @@ void Quantizer::quantizeTensor() {
 void Quantizer::quantizeBlocks() {
   const Format &format = output.format;
   auto body = [&](const PanelTiling &tiling) {
-    tiling.forEachPanel([&](const Panel &panel) {
-      Expr held = tiling.isOneTile() ? load(tiling, panel) : Expr();
+    source.forEachPanel(tiling, [&](const Panel &panel) {
+      Expr held = tiling.isOneTile() ? source.load(tiling, panel) : Expr();
       Expr amax = held ? reduceToScales(tiling, emitMagnitude(held))
                        : findLargest(tiling, panel, emitMagnitude,
                                      getZeroScales(tiling));
@@ -204,22 +196,26 @@ void Quantizer::quantizeBlocks() {
       storeCodes(tiling.core, *format.scale, scale.code,
                  tiling.getScales(output.scale, panel));
       tiling.sweep(panel, {}, [&](const Panel &part, ArrayRef<Expr>) {
-        store(tiling, part, held ? held : load(tiling, part), scale.multiplier,
-              Expr(), /*isStored=*/false);
+        store(tiling, part, held ? held : source.load(tiling, part),
+              scale.multiplier, Expr(), /*isStored=*/false);
         return Exprs();
       });
     });
   };
-  launchTiled(launcher, "blocks", Blocks::of(shape, format), body);
+  launchTiled(launcher, "blocks", source.getBlocks(format), body);
 }
 
 Values ascend::emitQuantizeStep(KernelBuilder &builder, Value input,
                                 const Quantized &stored, Value clipRatio,
-                                ArrayRef<Value> outputs) {
+                                ArrayRef<Value> outputs, Operation *producer) {
   const Format &format = stored.format;
   bool computesScale = format.scale && !stored.scale;
   bool computesOuter = format.outer != OuterScale::None && !stored.outerScale;
   Values buffers(outputs);
+  auto norm = dyn_cast_if_present<RmsNormOp>(producer);
+  Value sum = norm ? norm.getSum() : nullptr;
+  if (sum)
+    buffers.push_back(builder.emptyLike(norm.getInput()));
   if ((computesScale && format.isPerTensor()) ||
       (computesOuter && format.outer == OuterScale::Tensor)) {
     Emitter sizes(builder.getLoc(), builder);
@@ -234,10 +230,12 @@ Values ascend::emitQuantizeStep(KernelBuilder &builder, Value input,
       memrefs.scale = arguments.output(1);
     if (computesOuter)
       memrefs.outerScale = arguments.output(outputs.size() - 1);
+    Source source(launcher.e, arguments, input, producer,
+                  sum ? arguments.output(outputs.size()) : Value());
     Quantizer quantizer{launcher,
                         launcher.e,
-                        arguments.lookup(input),
-                        RowShape(launcher.e, arguments.lookup(input)),
+                        source,
+                        source.shape,
                         memrefs,
                         arguments.lookup(clipRatio),
                         arguments.output(buffers.size() - 1)};
@@ -250,10 +248,11 @@ Values ascend::emitQuantizeStep(KernelBuilder &builder, Value input,
     else
       quantizer.quantizeBlocks();
   };
-  Values results = launchStep(
-      builder, "cast",
-      {input, stored.scale, stored.zeroPoint, stored.outerScale, clipRatio},
-      buffers, body);
+  Values inputs = Source::getTensors(input, producer);
+  inputs.append({stored.scale, stored.zeroPoint, stored.outerScale, clipRatio});
+  Values results = launchStep(builder, "cast", inputs, buffers, body);
+  if (sum)
+    sum.replaceAllUsesWith(results[outputs.size()]);
   results.truncate(outputs.size());
   return results;
 }
@@ -264,7 +263,8 @@ Values ascend::generateQuantize(KernelBuilder &builder, Operation *op) {
                       quantize.getScale(), quantize.getZeroPoint(),
                       quantize.getOuterScale()};
   return emitQuantizeStep(builder, quantize.getInput(), stored,
-                          quantize.getClipRatio(), builder.emptyResults());
+                          quantize.getClipRatio(), builder.emptyResults(),
+                          getFusedProducer(quantize));
 }
 
 //===----------------------------------------------------------------------===//

@@ -24,6 +24,13 @@ Expr ascend::countBlocks(Expr extent, int64_t block) {
   return block == Format::kAll ? extent.like(1) : ceilDiv(extent, block);
 }
 
+Expr ascend::getRemainder(Expr extent, Expr position, int64_t tile) {
+  std::optional<int64_t> known = extent.getConstant();
+  if (known && (*known % tile == 0 || *known < tile))
+    return extent.like(std::min(*known, tile));
+  return extent - position;
+}
+
 static Expr spread(Emitter &e, Value tile, ArrayRef<int64_t> shape) {
   auto from = cast<RankedTensorType>(tile.getType());
   SmallVector<int64_t> dimensions;
@@ -57,12 +64,14 @@ static Expr getIdentity(Emitter &e, Type element, hivm::Reduction reduction) {
 Expr ascend::reduce(Core &core, Expr tile, hivm::Reduction reduction,
                     int64_t dimension) {
   Emitter &e = core.e;
-  TileShape shape = TileShape::of(tile);
-  if (std::exchange(dimension == 0 ? shape.rows : shape.columns, 1) == 1)
+  auto type = cast<RankedTensorType>(tile.getType());
+  auto shape = llvm::to_vector(type.getShape());
+  if (std::exchange(shape[dimension], 1) == 1)
     return tile;
   // ascend950 starts from what the destination holds.
-  Value start =
-      broadcast(core, getIdentity(e, tile.getElementType(), reduction), shape);
+  Value start = e.createOrFold<tensor::SplatOp>(
+      type.clone(shape),
+      Value(getIdentity(e, tile.getElementType(), reduction)), ValueRange());
   SmallVector<int32_t> segments = {1, 1, 0};
   if (!core.spec.isA5)
     segments.push_back(0);
@@ -81,17 +90,35 @@ Expr ascend::transpose(Core &core, Expr tile) {
       core.e, empty.getType(), tile, empty, ArrayRef<int64_t>{1, 0}));
 }
 
+/// How the dimensions of a stack join if `dimension` goes.
+static SmallVector<ReassociationIndices> getJoining(int64_t dimension) {
+  if (dimension == 2)
+    return {{0}, {1, 2}};
+  return {{0, 1}, {2}};
+}
+
+Expr ascend::stack(Core &core, Expr tile, int64_t dimension, int64_t times) {
+  auto type = cast<RankedTensorType>(tile.getType());
+  auto shape = llvm::to_vector(type.getShape());
+  shape.insert(shape.begin() + dimension, 1);
+  Value deep = tensor::ExpandShapeOp::create(core.e, type.clone(shape), tile,
+                                             getJoining(dimension));
+  shape[dimension] = times;
+  return spread(core.e, deep, shape);
+}
+
+Expr ascend::sumStack(Core &core, Expr tiles, int64_t dimension) {
+  return core.e.wrap(tensor::CollapseShapeOp::create(
+      core.e, reduce(core, tiles, hivm::Reduction::Sum, dimension),
+      getJoining(dimension)));
+}
+
 Expr ascend::repeatColumns(Core &core, Expr tile, int64_t times) {
-  Emitter &e = core.e;
   auto [rows, groups] = TileShape::of(tile);
   if (groups == 1 || times == 1)
     return broadcast(core, tile, {rows, groups * times});
-  SmallVector<ReassociationIndices> split = {{0}, {1, 2}};
-  Value deep = tensor::ExpandShapeOp::create(
-      e, RankedTensorType::get({rows, groups, 1}, tile.getElementType()), tile,
-      split);
-  return e.wrap(tensor::CollapseShapeOp::create(
-      e, spread(e, deep, {rows, groups, times}), split));
+  return core.e.wrap(tensor::CollapseShapeOp::create(
+      core.e, stack(core, tile, 2, times), getJoining(2)));
 }
 
 Expr ascend::numberLanes(Core &core, TileShape shape, int64_t dimension) {
@@ -158,7 +185,7 @@ static Expr interleave(Core &core, Expr even, Expr odd) {
       Value(), uint64_t{2}));
 }
 
-static Expr deinterleave(Core &core, Expr tile, hivm::Channel channel) {
+Expr ascend::deinterleave(Core &core, Expr tile, hivm::Channel channel) {
   TileShape shape = TileShape::of(tile);
   Value empty =
       core.empty({shape.rows, shape.columns / 2}, tile.getElementType());

@@ -18,6 +18,13 @@ constexpr int64_t kFractal = 16;
 /// Whether `lowerArithmetic` would take this scalar op if it were on tiles.
 bool hasVectorForm(mlir::Operation *op);
 
+/// Leaves the functions that the vector unit has, and approximates the others.
+/// `body` computes on scalars.
+void expandMath(mlir::Block &body);
+/// Runs `compute`, which takes and gives f32 scalars, on each lane of `tiles`.
+Expr mapLanes(Core &core, llvm::ArrayRef<Expr> tiles,
+              llvm::function_ref<Expr(llvm::ArrayRef<Expr>)> compute);
+
 /// Converts by value, with as many casts as it takes. A result that is an
 /// integer must be in range.
 Expr convert(Expr tile, mlir::Type element,
@@ -26,12 +33,22 @@ Expr convert(Expr tile, mlir::Type element,
 /// How many `block`s, which may be `Format::kAll`, cover `extent`.
 Expr countBlocks(Expr extent, int64_t block);
 
+/// What is left of `extent` from `position` on, which is a multiple of `tile`.
+/// It is a constant if no tile is cut short.
+Expr getRemainder(Expr extent, Expr position, int64_t tile);
+
 /// Spreads a scalar, a row or a column over `shape`.
 Expr broadcast(Core &core, Expr source, TileShape shape);
 /// Of an i32 or f32 tile. Leaves `dimension` with a size of one.
 Expr reduce(Core &core, Expr tile, hivm::Reduction reduction,
             int64_t dimension);
 Expr transpose(Core &core, Expr tile);
+/// The even or the odd columns.
+Expr deinterleave(Core &core, Expr tile, hivm::Channel channel);
+/// Repeats a tile along a third dimension, which becomes number `dimension`.
+Expr stack(Core &core, Expr tile, int64_t dimension, int64_t times);
+/// Adds up a stack along `dimension`, which leaves a tile.
+Expr sumStack(Core &core, Expr tiles, int64_t dimension);
 /// [R, G] as [R, G * times], which puts block scales over their elements.
 Expr repeatColumns(Core &core, Expr tile, int64_t times);
 /// Each lane's position along `dimension`, as an i32.

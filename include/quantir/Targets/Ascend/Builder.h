@@ -79,8 +79,10 @@ struct LoadOptions {
 /// floats, and the sizes of its memrefs: they become constants or parameters.
 class Core {
 public:
-  /// Shares the i64s below `count` among the cores, in no order.
-  void forEach(Expr count, llvm::function_ref<void(Expr)> body);
+  /// Shares the i64s below `count` among the cores, in no order. If `taken`
+  /// items were shared before, the first goes to the core whose turn it is.
+  void forEach(Expr count, llvm::function_ref<void(Expr)> body,
+               Expr taken = {});
 
   /// The window's top left corner, of which at least one element must exist.
   Expr load(const Window &window, TileShape shape,
@@ -137,12 +139,17 @@ public:
               llvm::function_ref<void(Core &, int64_t variant)> body);
   void launch(const llvm::Twine &name, Unit unit,
               llvm::function_ref<void(Core &)> body);
+  /// Whether the tiles of `body` fit the buffers. Launches nothing.
+  bool fits(Unit unit, llvm::function_ref<void(Core &)> body);
 
   Emitter &e;
   const Chip &chip;
   const Spec &spec;
 
 private:
+  Core build(const llvm::Twine &name, Unit unit,
+             llvm::function_ref<void(Core &)> body);
+
   mlir::SymbolTable &symbols;
   std::string prefix;
 };
