@@ -1,5 +1,8 @@
 quantir_add_library(QuantIRGPU
   SOURCES
+    Attention.cpp
+    AttentionLoop.cpp
+    CacheWrite.cpp
     CastOutput.cpp
     Casts.cpp
     Chunks.cpp
@@ -10,6 +13,7 @@ quantir_add_library(QuantIRGPU
     DeviceCode.cpp
     DeviceMath.cpp
     Epilogue.cpp
+    FloatSource.cpp
     Groups.cpp
     Kernels.cpp
     Kronecker.cpp
@@ -27,9 +31,11 @@ quantir_add_library(QuantIRGPU
     Rows.cpp
     Scan.cpp
     Schedule.cpp
+    Softmax.cpp
     Sort.cpp
     Stage.cpp
     Staging.cpp
+    Teams.cpp
     Traversal.cpp
     WaveProduct.cpp
     Widening.cpp

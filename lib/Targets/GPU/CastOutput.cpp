@@ -7,6 +7,7 @@
 #include "CastOutput.h"
 #include "Chunks.h"
 
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "quantir/Codegen/Numerics.h"
 
 #include <numeric>
@@ -60,6 +61,11 @@ Staged CastOutput::emitStep(
           plane->countBands(getBatchRows(shape, cast.target)) *
           plane->countTilesAcross(shape.columns) * plane->getTileBytes());
   }
+  auto norm = dyn_cast_if_present<RmsNormOp>(cast.producer);
+  Value sum;
+  // Also if another step has written it, so that equal steps merge.
+  if (norm && norm.getSum())
+    *written.emplace_back(&sum) = builder.emptyLike(cast.input);
   Values outputs = llvm::map_to_vector(written, [](Value *v) { return *v; });
   if (scratchBytes != 0)
     outputs.push_back(builder.emptyBytes(host.i64(scratchBytes)));
@@ -67,6 +73,8 @@ Staged CastOutput::emitStep(
   Values operands = {cast.input, cast.stored.scale, cast.stored.zeroPoint,
                      cast.stored.outerScale, cast.clipRatio};
   llvm::append_range(operands, inputs);
+  if (cast.producer)
+    llvm::append_range(operands, cast.producer->getOperands().drop_front());
   auto emit = [&](Launcher &launcher, const StepArguments &arguments) {
     Emitter &e = launcher.getEmitter();
     results.rest = arguments.lookup(cast.stored);
@@ -76,7 +84,7 @@ Staged CastOutput::emitStep(
     Expr scratch =
         scratchBytes ? e.address(arguments.output(written.size())) : Expr();
     body(CastOutput(launcher, cast, getShape(e, arguments.lookup(cast.input)),
-                    results, clipRatio, scratch),
+                    results, clipRatio, scratch, sum),
          arguments);
   };
   outputs =
@@ -85,6 +93,9 @@ Staged CastOutput::emitStep(
   results.rest = cast.stored;
   for (auto [part, output] : llvm::zip(written, outputs))
     *part = output;
+  if (sum)
+    norm.getSum().replaceAllUsesWith(
+        builder.createOrFold<tensor::CastOp>(norm.getSum().getType(), sum));
   if (!keepsScale)
     results.rest.scale = {};
   if (staging && staging->subtractsZeroPoint)
@@ -94,11 +105,11 @@ Staged CastOutput::emitStep(
 
 CastOutput::CastOutput(Launcher &launcher, const Cast &cast,
                        const RowShape &shape, const Staged &memrefs,
-                       Expr clipRatio, Expr scratch)
+                       Expr clipRatio, Expr scratch, Value sum)
     : launcher(launcher), e(launcher.getEmitter()), cast(cast),
       format(cast.stored.format), staging(cast.target.staging), shape(shape),
-      scales(e, memrefs.rest, shape), scratch(scratch), clipRatio(clipRatio),
-      values(e.address(memrefs.values)),
+      scales(e, memrefs.rest, shape), scratch(scratch), sum(sum),
+      clipRatio(clipRatio), values(e.address(memrefs.values)),
       rowBytes(staging ? staging->getRowBytes(shape.columns)
                        : ceilDiv(shape.columns * format.info().bits, 8)),
       plane(e.address(memrefs.scales)),

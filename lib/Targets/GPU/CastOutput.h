@@ -24,7 +24,8 @@ struct ChunkScale {
 class CastOutput {
 public:
   /// Emits a step that reads the operands of `cast` and `inputs`, and has
-  /// `scratchBytes` for its own use.
+  /// `scratchBytes` for its own use. It replaces the sum of a norm that it
+  /// computes.
   static Staged emitStep(
       KernelBuilder &builder, const Cast &cast,
       llvm::ArrayRef<mlir::Value> inputs, int64_t scratchBytes,
@@ -57,12 +58,15 @@ public:
   /// The public ones, stored or computed.
   Scales scales;
   Expr scratch;
+  /// The memref for the sum of a norm that the step computes, or null.
+  mlir::Value sum;
 
 private:
   friend class ChunkWriter;
 
   CastOutput(Launcher &launcher, const Cast &cast, const RowShape &shape,
-             const Staged &memrefs, Expr clipRatio, Expr scratch);
+             const Staged &memrefs, Expr clipRatio, Expr scratch,
+             mlir::Value sum);
 
   /// Stores the i32 `entry` of the plane for an element of a batch.
   void storeEntry(Expr batch, Expr row, Expr column, Expr entry) const;
@@ -76,6 +80,14 @@ private:
   Expr batchRows;
   Divisor batchDivisor;
 };
+
+/// Narrows `numbers`, of which none is NaN if `isRegular`, and gives a NaN
+/// `nanCode`. Only the rare chunk that needs it pays for that.
+Expr narrowAny(Emitter &e, const Narrower &narrower, Element element,
+               Expr numbers, Expr isRegular, int64_t nanCode);
+/// The same for `numbers` of which nothing is known, with the element's NaN.
+Expr narrowAny(Emitter &e, const Narrower &narrower, Element element,
+               Expr numbers);
 
 /// Quantizes and stores chunks.
 class ChunkWriter {

@@ -1,4 +1,4 @@
-//===- Casts.cpp - The table of quantizing kernels ------------------------===//
+//===- Casts.cpp - The table of kernels other than products ---------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -51,6 +51,28 @@ static constexpr CastKernel kCastKernels[] = {
      generatePlainKronecker},
 };
 
+namespace {
+/// A kernel that serves every op of its kind, and only in the public layout.
+struct PlainKernel {
+  StringRef name;
+  StringRef op;
+  StringRef detail;
+  Values (*generate)(KernelBuilder &, Operation *, const Vendor &);
+};
+} // namespace
+
+static constexpr PlainKernel kPlainKernels[] = {
+    {"dequantize", DequantizeOp::getOperationName(),
+     "f32 and integer arithmetic", generateDequantize},
+    {"rms_norm", RmsNormOp::getOperationName(), "f32 arithmetic",
+     generateFloats},
+    {"swiglu", SwigluOp::getOperationName(), "f32 arithmetic", generateFloats},
+    {"cache_write", CacheWriteOp::getOperationName(),
+     "f32 and integer arithmetic", generateCacheWrite},
+    {"attention", AttentionOp::getOperationName(),
+     "f32 fma, with an online softmax", generateAttention},
+};
+
 /// Puts `results` in the order of `op`'s.
 static Values listResults(Operation *op, const Staged &results) {
   Quantized parts = getResults(op);
@@ -77,20 +99,20 @@ void device::addCastKernels(KernelRegistry &registry, const Vendor &vendor) {
          .generate =
              [&](KernelBuilder &builder, Operation *op) {
                return listResults(op, row.generate(builder, op, {vendor}));
-             }});
-  registry.add({.name = (vendor.name + ".dequantize").str(),
-                .op = DequantizeOp::getOperationName(),
-                .family = vendor.family,
-                .chips = {},
-                .tags = tags,
-                .fit =
-                    [](Operation *, const Chip &) {
-                      return Fit::native("f32 and integer arithmetic");
-                    },
-                .generate =
-                    [&](KernelBuilder &builder, Operation *op) {
-                      return generateDequantize(builder, op, vendor);
-                    }});
+             },
+         .fuses = row.op == QuantizeOp::getOperationName()});
+  for (const PlainKernel &row : kPlainKernels)
+    registry.add({.name = (vendor.name + "." + row.name).str(),
+                  .op = row.op,
+                  .family = vendor.family,
+                  .chips = {},
+                  .tags = tags,
+                  .fit = [&](Operation *,
+                             const Chip &) { return Fit::native(row.detail); },
+                  .generate =
+                      [&](KernelBuilder &builder, Operation *op) {
+                        return row.generate(builder, op, vendor);
+                      }});
 }
 
 /// All that a quantize step reads of `target`.

@@ -22,12 +22,14 @@ struct CastTarget {
 
 /// What the op being generated asks of its quantize step.
 struct Cast {
-  /// The floats, or a tensor of their shape.
+  /// The floats, or a tensor of their rows and type.
   mlir::Value input;
   /// The format and the scales that are not computed. It has no values.
   Quantized stored;
   mlir::Value clipRatio;
   CastTarget target;
+  /// The norm or activation that the step computes of `input`, or null.
+  mlir::Operation *producer = nullptr;
 
   bool computesScale() const { return stored.format.scale && !stored.scale; }
   bool computesOuterScale() const {
@@ -48,6 +50,13 @@ Fit fitKronecker(mlir::Operation *op, const Chip &chip, const Vendor &vendor);
 
 Values generateDequantize(KernelBuilder &builder, mlir::Operation *op,
                           const Vendor &vendor);
+/// A `quant.rms_norm` or `quant.swiglu` that no cast takes in.
+Values generateFloats(KernelBuilder &builder, mlir::Operation *op,
+                      const Vendor &vendor);
+Values generateCacheWrite(KernelBuilder &builder, mlir::Operation *op,
+                          const Vendor &vendor);
+Values generateAttention(KernelBuilder &builder, mlir::Operation *op,
+                         const Vendor &vendor);
 
 /// The first `count` elements of `chunk` as f32s.
 Expr decodeChunk(Emitter &e, const Vendor &vendor, const Chip &chip,

@@ -30,10 +30,8 @@ static Expr isFinite(Expr magnitude) {
   return magnitude < std::bit_cast<int32_t>(INFINITY);
 }
 
-/// Narrows `numbers`, of which none is NaN if `isRegular`, and gives a NaN
-/// `nanCode`. Only the rare chunk that needs it pays for that.
-static Expr narrowAny(Emitter &e, const Narrower &narrower, Element element,
-                      Expr numbers, Expr isRegular, int64_t nanCode) {
+Expr device::narrowAny(Emitter &e, const Narrower &narrower, Element element,
+                       Expr numbers, Expr isRegular, int64_t nanCode) {
   int64_t bits = infoOf(element).bits;
   Expr none = e.zero(e.intType(32, numbers.getLanes()));
   Exprs parts = e.choose(
@@ -44,6 +42,13 @@ static Expr narrowAny(Emitter &e, const Narrower &narrower, Element element,
                 packCodes(select(isNan, none.like(nanCode), none), bits)};
       });
   return narrower.narrow(parts[0], /*isInRange=*/false) | parts[1];
+}
+
+Expr device::narrowAny(Emitter &e, const Narrower &narrower, Element element,
+                       Expr numbers) {
+  return narrowAny(e, narrower, element, numbers,
+                   isFinite(reduceMax(emitMagnitude(numbers))),
+                   infoOf(element).nanCode);
 }
 
 Expr ChunkWriter::encodeInF32(Expr chunk, const ChunkScale &scale) const {
@@ -99,9 +104,7 @@ Expr ChunkWriter::restage(Expr codes, int64_t width,
     return packCodes(roundResult(staging.stored, numbers), 16);
   if (output.cast.computesScale() || format.info().nanCode == 0)
     return recoder->narrow(numbers, /*isInRange=*/true);
-  return narrowAny(e, *recoder, staging.stored, numbers,
-                   isFinite(reduceMax(emitMagnitude(numbers))),
-                   infoOf(staging.stored).nanCode);
+  return narrowAny(e, *recoder, staging.stored, numbers);
 }
 
 void ChunkWriter::storeEntry(const Item &item, int64_t width) const {

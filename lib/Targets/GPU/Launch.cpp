@@ -6,6 +6,7 @@
 
 #include "quantir/Targets/GPU/Launch.h"
 #include "Parameters.h"
+#include "Teams.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/GPU/IR/GPUDialect.h"
@@ -166,23 +167,7 @@ Expr Workgroup::allocate(int64_t bytes, int64_t alignment) {
 void Workgroup::barrier() const { gpu::BarrierOp::create(e); }
 
 Expr Workgroup::reduceMax(Expr value, int64_t team) {
-  auto wave = static_cast<int32_t>(chip.waveSize);
-  for (int32_t distance = 1; distance < std::min<int64_t>(team, wave);
-       distance *= 2) {
-    auto other = gpu::ShuffleOp::create(e, Value(value), distance, wave,
-                                        gpu::ShuffleMode::XOR);
-    value = max(value, e.wrap(other.getShuffleResult()));
-  }
-  if (team <= wave)
-    return value;
-
-  Expr perWave = allocate(threads / wave * 4);
-  e.when(eq(thread % wave, 0),
-         [&] { e.store(value, perWave + thread / wave * 4, 4); });
-  barrier();
-  int64_t waves = team / wave;
-  return quantir::reduceMax(
-      e.load(e.intType(32, waves), perWave + thread / team * (waves * 4), 4));
+  return reduceTeam(*this, value, team, max);
 }
 
 void Launcher::launch(const Twine &name, Expr workgroups, int64_t threads,

@@ -6,8 +6,11 @@
 
 #include "CastOutput.h"
 #include "Chunks.h"
+#include "FloatSource.h"
 
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "quantir/Codegen/Numerics.h"
+#include "quantir/Transforms/Fusion.h"
 
 using namespace mlir;
 using namespace quantir;
@@ -16,8 +19,6 @@ using namespace quantir::device;
 /// The elements that a thread loads at once. In a large patch it holds up to
 /// twice as many.
 constexpr int64_t kHeld = 32;
-/// The most threads that share a patch, and that search a tensor together.
-constexpr int64_t kLargeTeam = 512;
 /// The most workgroups that search a tensor for its amax.
 constexpr int64_t kPartials = kThreads;
 
@@ -33,7 +34,7 @@ namespace {
 /// The launches of one quantize step.
 class Quantizer {
 public:
-  Quantizer(const CastOutput &output, Value input);
+  Quantizer(const CastOutput &output, const FloatSource &source);
 
   void run();
 
@@ -53,13 +54,13 @@ private:
   void sharePatches(const Twine &name, int64_t rows, int64_t columns,
                     int64_t multiple,
                     function_ref<void(const Twine &, const Traversal &)> emit);
-  Expr load(const Traversal &traversal, const Spot &spot) const;
-  Exprs loadHeld(const Traversal &traversal, const Share &share) const;
   Expr findPatchAmax(Workgroup &group, const Traversal &traversal,
-                     const Share &share, ArrayRef<Expr> held,
+                     const Share &share, const FloatReader &reader,
                      bool isFinite) const;
+  Expr tabulateAmaxes(Workgroup &group, const Traversal &traversal,
+                      const Share &share, const FloatReader &reader) const;
   Expr computeRowScale(Workgroup &group, const Traversal &traversal,
-                       const Share &share, ArrayRef<Expr> held) const;
+                       const Share &share, const FloatReader &reader) const;
   void quantizePatch(Workgroup &group, const Traversal &traversal) const;
   Patch getStrip(int64_t multiple) const;
   void launch(const Twine &name, const Traversal &traversal) const;
@@ -68,23 +69,25 @@ private:
   const Cast &cast;
   const Format &format;
   Emitter &e;
-  DenseRows input;
+  const FloatSource &source;
+  const DenseRows &input;
   RowShape shape;
   int64_t width;
   /// The chunks that make `kHeld` elements, or as many as are worth unrolling.
   int64_t held;
   /// The neighbouring threads that find a block's scale by shuffles, a chunk
-  /// each. With 0, a block whose scale is computed is a patch.
+  /// each. With 0, a block whose scale is computed is a patch, or lies in one.
   int64_t blockLanes = 0;
   /// The workgroups that search the tensor.
   Expr searchers;
 };
 } // namespace
 
-Quantizer::Quantizer(const CastOutput &output, Value input)
+Quantizer::Quantizer(const CastOutput &output, const FloatSource &source)
     : output(output), cast(output.cast), format(output.format), e(output.e),
-      input(e, input), shape(arrangeRows(output.shape, format)),
-      width(output.chooseWidth()), held(std::min<int64_t>(kHeld / width, 4)),
+      source(source), input(source.input),
+      shape(arrangeRows(output.shape, format)), width(output.chooseWidth()),
+      held(std::min<int64_t>(kHeld / width, 4)),
       searchers(min(
           ceilDiv(max(shape.getCount() * shape.columns, 1), kHeld * kLargeTeam),
           kPartials)) {
@@ -153,18 +156,8 @@ void Quantizer::sharePatches(
     const Twine &name, int64_t rows, int64_t columns, int64_t multiple,
     function_ref<void(const Twine &, const Traversal &)> emit) {
   auto emitFor = [&](StringRef suffix, int64_t chunks) {
-    int64_t team =
-        chunks > 2 * held * kThreads
-            ? kLargeTeam
-            // A lone thread would write half of each sector at a time.
-            : std::clamp<int64_t>(llvm::divideCeilSigned(chunks, held),
-                                  std::clamp<int64_t>(chunks, 1, 2), kThreads);
-    team = std::max<int64_t>(llvm::PowerOf2Ceil(team), blockLanes);
-    // Small units would take a register each.
-    int64_t most = multiple % 4 == 0 ? 2 * held : 1;
-    Patch patch = {
-        rows, columns, width, team,
-        std::clamp<int64_t>(llvm::divideCeilSigned(chunks, team), 1, most)};
+    Patch patch =
+        Patch{rows, columns, width, blockLanes, held}.share(chunks, multiple);
     emit(name + suffix, Traversal(e, shape, patch, multiple));
   };
   Expr chunks = Patch{rows, columns, width}.countChunks(shape);
@@ -177,42 +170,51 @@ void Quantizer::sharePatches(
       [&] { emitFor("_long", 2 * held * kLargeTeam); });
 }
 
-Expr Quantizer::load(const Traversal &traversal, const Spot &spot) const {
-  int64_t size = infoOf(input.element).bits / 8;
-  return ByteRows(input, traversal.multiple)
-      .load(spot.row, spot.column * size, width * size);
-}
-
-Exprs Quantizer::loadHeld(const Traversal &traversal,
-                          const Share &share) const {
-  Type chunk = e.intType(32, width * infoOf(input.element).bits / 32);
-  // Even an empty row has a scale.
-  return e.choose(
-      traversal.patch.countChunks(shape) > 0,
-      [&] {
-        return llvm::map_to_vector(share.spots, [&](const Spot &spot) {
-          return load(traversal, spot);
-        });
-      },
-      [&] { return Exprs(share.spots.size(), e.zero(chunk)); });
-}
-
 Expr Quantizer::findPatchAmax(Workgroup &group, const Traversal &traversal,
-                              const Share &share, ArrayRef<Expr> held,
+                              const Share &share, const FloatReader &reader,
                               bool isFinite) const {
   Expr own = traversal.forEachOther(
-      share, {findAmax(e, input.element, held, isFinite)},
+      share, {findAmax(e, input.element, reader.held, isFinite)},
       [&](const Spot &spot, ArrayRef<Expr> largest) -> Exprs {
-        return {max(largest[0], findAmax(e, input.element,
-                                         load(traversal, spot), isFinite))};
+        return {max(largest[0],
+                    findAmax(e, input.element, reader.read(spot), isFinite))};
       })[0];
   return group.reduceMax(own, traversal.patch.team);
 }
 
+/// Gives the amax of each block in a team's row, in shared memory. A maximum is
+/// the same in any order, and even the most blocks take only 43 KiB.
+Expr Quantizer::tabulateAmaxes(Workgroup &group, const Traversal &traversal,
+                               const Share &share,
+                               const FloatReader &reader) const {
+  int64_t team = traversal.patch.team;
+  int64_t blocks = *output.scales.countBlocksPerRow().getConstant();
+  Expr table = group.allocate(group.threads / team * blocks * 4) +
+               group.thread / team * (blocks * 4);
+  e.loop(share.member, e.i32(blocks), team,
+         [&](Expr block) { e.store(e.i32(0), table + block * 4, 4); });
+  group.barrier();
+  auto note = [&](const Spot &spot, Expr chunk) {
+    Expr entry = table + spot.column.zext(32) / format.blockColumns * 4;
+    LLVM::AtomicRMWOp::create(e, LLVM::AtomicBinOp::max, Value(entry),
+                              Value(findAmax(e, input.element, chunk)),
+                              LLVM::AtomicOrdering::monotonic);
+    return Exprs();
+  };
+  for (auto [spot, chunk] : llvm::zip_equal(share.spots, reader.held))
+    note(spot, chunk);
+  traversal.forEachOther(share, {}, [&](const Spot &spot, ArrayRef<Expr>) {
+    return note(spot, reader.read(spot));
+  });
+  group.barrier();
+  return table;
+}
+
 Expr Quantizer::computeRowScale(Workgroup &group, const Traversal &traversal,
-                                const Share &share, ArrayRef<Expr> held) const {
-  Expr scale = emitOuterScale(
-      format, findPatchAmax(group, traversal, share, held, /*isFinite=*/true));
+                                const Share &share,
+                                const FloatReader &reader) const {
+  Expr scale = emitOuterScale(format, findPatchAmax(group, traversal, share,
+                                                    reader, /*isFinite=*/true));
   e.when(share.exists & eq(share.member, 0), [&] {
     storeCode(e, Element::F32, output.scales.outerScale, share.spots[0].row,
               scale.asInt());
@@ -223,7 +225,7 @@ Expr Quantizer::computeRowScale(Workgroup &group, const Traversal &traversal,
 void Quantizer::quantizePatch(Workgroup &group,
                               const Traversal &traversal) const {
   Share share = traversal.getShare(group);
-  Exprs chunks = loadHeld(traversal, share);
+  FloatReader reader(source, group, traversal, share);
   // These wait at barriers, with the loads under way.
   TensorScales tensor = finishSearch(group);
   ChunkWriter writer(output, group, traversal.multiple);
@@ -231,36 +233,45 @@ void Quantizer::quantizePatch(Workgroup &group,
   Expr outer = tensor.outer;
   if (computesOuterScale(cast, OuterScale::Row) &&
       traversal.patch.columns == Format::kAll)
-    outer = computeRowScale(group, traversal, share, chunks);
+    outer = computeRowScale(group, traversal, share, reader);
   else if (format.outer == OuterScale::Row)
     outer = output.scales.loadOuterScale(share.spots[0].row);
 
   ChunkScale common = tensor.scale;
-  if (cast.computesScale() && !common.code && blockLanes == 0) {
+  bool needsBlocks = cast.computesScale() && !common.code && blockLanes == 0;
+  Expr amaxes;
+  if (needsBlocks && traversal.patch.columns != format.blockColumns) {
+    amaxes = tabulateAmaxes(group, traversal, share, reader);
+  } else if (needsBlocks) {
     common = output.chooseScale(
-        findPatchAmax(group, traversal, share, chunks, /*isFinite=*/false),
+        findPatchAmax(group, traversal, share, reader, /*isFinite=*/false),
         outer);
     e.when(share.exists & eq(share.member, 0),
            [&] { output.storeScale(share.spots[0], common.code); });
   }
   auto findScale = [&](const Spot &spot, Expr chunk) {
-    if (blockLanes == 0)
+    if (blockLanes == 0 && !amaxes)
       return common.code ? common : output.loadScale(spot);
+    Expr column = spot.column.zext(32);
     ChunkScale scale = output.chooseScale(
-        group.reduceMax(findAmax(e, input.element, chunk), blockLanes), outer);
-    e.when(spot.exists & eq(share.member % blockLanes, 0),
+        amaxes ? loadCode(e, Element::F32, amaxes, column / format.blockColumns)
+               : group.reduceMax(findAmax(e, input.element, chunk), blockLanes),
+        outer);
+    Expr place =
+        amaxes ? column % format.blockColumns : share.member % blockLanes;
+    e.when(spot.exists & eq(place, 0),
            [&] { output.storeScale(spot, scale.code); });
     return scale;
   };
 
   // A load cannot pass a store, so stored scales are all loaded first.
   SmallVector<ChunkWriter::Item> items;
-  for (auto [spot, chunk] : llvm::zip_equal(share.spots, chunks))
+  for (auto [spot, chunk] : llvm::zip_equal(share.spots, reader.held))
     items.push_back({spot, chunk, findScale(spot, chunk)});
   for (size_t first = 0; first < items.size(); first += traversal.patch.run)
     writer.write(ArrayRef(items).slice(first, traversal.patch.run));
   traversal.forEachOther(share, {}, [&](const Spot &spot, ArrayRef<Expr>) {
-    Expr chunk = load(traversal, spot);
+    Expr chunk = reader.read(spot);
     writer.write({{spot, chunk, findScale(spot, chunk)}});
     return Exprs();
   });
@@ -304,18 +315,19 @@ void Quantizer::run() {
     output.launcher.launch(name, traversal.getWorkgroups(),
                            traversal.getThreads(), [&](Workgroup &group) {
                              Share share = traversal.getShare(group);
-                             computeRowScale(group, traversal, share,
-                                             loadHeld(traversal, share));
+                             computeRowScale(
+                                 group, traversal, share,
+                                 FloatReader(source, group, traversal, share));
                            });
   };
   forEachAlignment(
       e, shape.columns, width, [&](StringRef suffix, int64_t multiple) {
         if (needsBlocks && needsRows && format.blockColumns != Format::kAll)
           sharePatches("outer" + suffix, 1, Format::kAll, multiple, scaleRows);
-        if (needsBlocks)
+        if (needsBlocks && !source.needsRows())
           sharePatches("blocks" + suffix, format.blockRows, format.blockColumns,
                        multiple, quantize);
-        else if (needsRows)
+        else if (needsRows || source.needsRows())
           sharePatches("rows" + suffix, 1, Format::kAll, multiple, quantize);
         else
           launch("strips" + suffix,
@@ -326,11 +338,19 @@ void Quantizer::run() {
 Staged device::emitQuantizeStep(KernelBuilder &builder, const Cast &cast) {
   bool searchesTensor =
       computesTensorScale(cast) || computesOuterScale(cast, OuterScale::Tensor);
+  std::optional<int64_t> columns;
+  if (cast.producer)
+    columns = mlir::cast<ShapedType>(cast.producer->getResult(0).getType())
+                  .getShape()
+                  .back();
   return CastOutput::emitStep(
       builder, cast, {}, searchesTensor ? 2 * kPartials * 4 : 0,
       [&](const CastOutput &output, const StepArguments &arguments) {
-        Quantizer(output, arguments.lookup(cast.input)).run();
-      });
+        FloatSource source(output.e, arguments, cast.input, cast.producer,
+                           output.sum);
+        Quantizer(output, source).run();
+      },
+      columns);
 }
 
 Staged device::generateQuantize(KernelBuilder &builder, Operation *op,
@@ -339,6 +359,8 @@ Staged device::generateQuantize(KernelBuilder &builder, Operation *op,
   Quantized stored = {quantize.getQuantized().format, Value(),
                       quantize.getScale(), quantize.getZeroPoint(),
                       quantize.getOuterScale()};
-  return emitQuantizeStep(
-      builder, {quantize.getInput(), stored, quantize.getClipRatio(), target});
+  Operation *producer = getFusedProducer(quantize);
+  return emitQuantizeStep(builder,
+                          {(producer ? producer : op)->getOperand(0), stored,
+                           quantize.getClipRatio(), target, producer});
 }

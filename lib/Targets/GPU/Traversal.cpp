@@ -74,6 +74,21 @@ Patch Patch::getStrip(int64_t width, int64_t held, int64_t lanes) {
   return {1, team * held * width, width, team, held};
 }
 
+Patch Patch::share(int64_t chunks, int64_t multiple) const {
+  int64_t threads =
+      chunks > 2 * held * kThreads
+          ? kLargeTeam
+          // A lone thread would write half of each sector at a time.
+          : std::clamp<int64_t>(llvm::divideCeilSigned(chunks, held),
+                                std::clamp<int64_t>(chunks, 1, 2), kThreads);
+  threads = std::max<int64_t>(llvm::PowerOf2Ceil(threads), team);
+  // Small units would take a register each.
+  int64_t most = multiple % 4 == 0 ? 2 * held : 1;
+  return {
+      rows, columns, width, threads,
+      std::clamp<int64_t>(llvm::divideCeilSigned(chunks, threads), 1, most)};
+}
+
 Expr Patch::countChunks(const RowShape &shape) const {
   return getBlockExtent(shape.height, rows) *
          ceilDiv(getBlockExtent(shape.columns, columns), width);

@@ -12,6 +12,9 @@
 
 namespace quantir::device {
 
+/// The most threads that share a patch.
+constexpr int64_t kLargeTeam = 512;
+
 /// Of integers that are not negative.
 Expr floorDiv(Expr lhs, int64_t rhs);
 
@@ -59,6 +62,10 @@ struct Patch {
 
   /// Part of a row, for work that needs no more than `lanes` to meet.
   static Patch getStrip(int64_t width, int64_t held, int64_t lanes = 1);
+  /// This one with the team for so many `chunks`, of no fewer threads than it
+  /// has. Each holds about `held`, and in a large patch up to twice as many.
+  /// `multiple` divides the length of a row.
+  Patch share(int64_t chunks, int64_t multiple) const;
   /// In one patch of `shape`, as if it were not at an edge.
   Expr countChunks(const RowShape &shape) const;
 };
@@ -83,6 +90,9 @@ public:
 
   int64_t getThreads() const { return std::max(patch.team, kThreads); }
   Expr getWorkgroups() const { return workgroups; }
+  /// In a patch, and in a row.
+  Expr countChunks() const { return chunks; }
+  Expr countColumns() const { return shape.columns; }
 
   Share getShare(Workgroup &group) const;
   /// Loops over the thread's chunks that it does not hold.
