@@ -92,25 +92,34 @@ static void fillPlane(Workgroup &group, const Product &product,
   Expr perRow = plane.countTilesAcross(product.k) * plane.layout.countColumns();
   Expr count = (work.endRow - work.row) * perRow;
   int64_t bytes = plane.getEntryBytes();
+  auto split = [&](Expr index) {
+    // Without a sign, the divisions are shifts.
+    index = index & INT64_MAX;
+    return std::pair(index / perRow, index % perRow);
+  };
+  auto load = [&](Expr index) {
+    auto [row, block] = split(min(index, count - 1));
+    Expr column = block * plane.block;
+    Expr entry = plane.loadScaleEntry(
+        scales, scales.getBlock(work.row + row, min(column, product.k - 1)));
+    return select(column < product.k, entry, e.i32(0));
+  };
+  auto store = [&](Expr index, Expr entry) {
+    auto [row, block] = split(index);
+    Expr tile = plane.findTile(product.lhs.planeRows, product.k,
+                               work.planeBatch, row, block * plane.block);
+    e.store(entry.zext(bytes * 8),
+            product.lhs.scales + tile + plane.layout.locate(row, block) * bytes,
+            bytes);
+  };
   e.loop(group.thread.zext(64), count, kThreads * kAtOnce, [&](Expr first) {
-    SmallVector<std::pair<Expr, Expr>> entries;
-    for (int64_t i = 0; i < kAtOnce; ++i) {
-      // Without a sign, the divisions are shifts.
-      Expr index = min(first + i * kThreads, count - 1) & INT64_MAX;
-      Expr row = index / max(perRow, 1), block = index % max(perRow, 1);
-      Expr column = block * plane.block;
-      Expr entry = plane.loadScaleEntry(
-          scales, scales.getBlock(work.row + row, min(column, product.k - 1)));
-      entries.emplace_back(select(column < product.k, entry, e.i32(0)),
-                           plane.findTile(product.lhs.planeRows, product.k,
-                                          work.planeBatch, row, column) +
-                               plane.layout.locate(row, block) * bytes);
-    }
+    Exprs entries;
     for (int64_t i = 0; i < kAtOnce; ++i)
-      e.when(first + i * kThreads < count, [&] {
-        auto [entry, offset] = entries[i];
-        e.store(entry.zext(bytes * 8), product.lhs.scales + offset, bytes);
-      });
+      entries.push_back(load(first + i * kThreads));
+    for (int64_t i = 0; i < kAtOnce; ++i) {
+      Expr index = first + i * kThreads;
+      e.when(index < count, [&] { store(index, entries[i]); });
+    }
   });
 }
 
@@ -154,7 +163,7 @@ Product Groups::launch(Launcher &launcher, StringRef name, Product product,
            [&] { e.store(tiles.total, workspace, 8); });
     if (plane) {
       group.barrier();
-      e.when(tile < tiles.total, [&] {
+      e.when((tile < tiles.total) & (product.k > 0), [&] {
         fillPlane(group, product, *plane, scales, loadEntry(e, found, tile));
       });
     }

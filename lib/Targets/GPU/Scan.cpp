@@ -10,38 +10,35 @@ using namespace mlir;
 using namespace quantir;
 using namespace quantir::device;
 
-/// Threads add up in teams, and then the teams do.
-constexpr int64_t kTeam = 16;
-static_assert(kTeam * kTeam == kThreads);
-
 Scan device::scan(Workgroup &group, ArrayRef<Expr> numbers) {
   Emitter &e = group.e;
   Type type = numbers.front().getType();
-  int64_t bytes = type.getIntOrFloatBitWidth() / 8;
-  Expr ofThreads = group.allocate(kThreads * bytes);
-  Expr ofTeams = group.allocate(kTeam * bytes);
-  auto sumFirst = [&](Expr address, Expr count) {
-    Expr all = e.load(Emitter::vectorOf(kTeam, type), address, 16);
-    return reduceAdd(select(e.iota(kTeam) < count, all, all.like(0)));
-  };
-
   Scan result;
   Expr own = e.zero(type);
   for (Expr number : numbers) {
     result.before.push_back(own);
     own = own + number;
   }
-  e.store(own, ofThreads + group.thread * bytes, bytes);
-  group.barrier();
-  Expr team = group.thread / kTeam, member = group.thread % kTeam;
-  Expr first = sumFirst(ofThreads + team * (kTeam * bytes), member);
-  e.when(eq(member, kTeam - 1),
-         [&] { e.store(first + own, ofTeams + team * bytes, bytes); });
-  group.barrier();
-  first = first + sumFirst(ofTeams, team);
-  for (Expr &sum : result.before)
-    sum = sum + first;
-  result.total = sumFirst(ofTeams, e.i32(kTeam));
+
+  // Two buffers take turns, so that a round needs only one barrier.
+  int64_t bytes = type.getIntOrFloatBitWidth() / 8;
+  Expr sums = group.allocate(kThreads * bytes);
+  Expr spare = group.allocate(kThreads * bytes);
+  auto publish = [&](Expr sum) {
+    std::swap(sums, spare);
+    e.store(sum, sums + group.thread * bytes, bytes);
+    group.barrier();
+    return sum;
+  };
+  Expr sum = publish(own);
+  for (int64_t distance = 1; distance < kThreads; distance *= 2) {
+    Expr other =
+        e.load(type, sums + max(group.thread - distance, 0) * bytes, bytes);
+    sum = publish(select(group.thread >= distance, sum + other, sum));
+  }
+  for (Expr &before : result.before)
+    before = before + (sum - own);
+  result.total = e.load(type, sums + (kThreads - 1) * bytes, bytes);
   return result;
 }
 
