@@ -48,10 +48,8 @@ PanelTiling::PanelTiling(Core &core, const Blocks &blocks, int64_t variant)
       getBlockExtent(blocks.shape.height, height == 1 ? kAll : height);
   std::optional<int64_t> across = getBlockExtent(blocks.shape.columns, width);
   int64_t wanted = std::clamp<int64_t>(across.value_or(lanes), 1, lanes);
-  tile.columns = llvm::alignTo(wanted, wanted <= 32 ? 16 : kLineLanes);
-  // ascend950's compiler aborts if it deinterleaves rows of one full register.
-  if (core.spec.isA5 && tile.columns == kLineLanes)
-    tile.columns *= 2;
+  tile.columns = avoidOneRegister(
+      core.spec, llvm::alignTo(wanted, wanted <= 32 ? 16 : kLineLanes));
   tile.rows = std::min<int64_t>(
       llvm::bit_floor<uint64_t>(lanes / tile.columns),
       llvm::PowerOf2Ceil(std::max<int64_t>(down.value_or(lanes), 1)));

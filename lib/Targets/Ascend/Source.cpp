@@ -168,11 +168,14 @@ Expr Source::activate(const Place &place) const {
   Value input = arguments.lookup(op.getInput());
   Expr length = e.dim(input, -1);
   if (settings.isInterleaved) {
-    Expr pairs = loadPadded(core, place.getWindow(input, length, 2),
-                            {place.tile.rows, place.tile.columns * 2});
-    Expr gates = deinterleave(core, pairs, hivm::Channel::Even);
-    return emitSwiglu(settings, gates,
-                      deinterleave(core, pairs, hivm::Channel::Odd));
+    TileShape both = {place.tile.rows,
+                      avoidOneRegister(core.spec, place.tile.columns * 2)};
+    Expr pairs = loadPadded(core, place.getWindow(input, length, 2), both);
+    auto take = [&](hivm::Channel channel) {
+      return crop(core, deinterleave(core, pairs, channel), place.tile);
+    };
+    Expr gates = take(hivm::Channel::Even);
+    return emitSwiglu(settings, gates, take(hivm::Channel::Odd));
   }
   Window window = place.getWindow(input, length);
   Expr gates = loadPadded(core, window, place.tile);

@@ -90,6 +90,15 @@ Expr ascend::transpose(Core &core, Expr tile) {
       core.e, empty.getType(), tile, empty, ArrayRef<int64_t>{1, 0}));
 }
 
+Expr ascend::crop(Core &core, Expr tile, TileShape shape) {
+  auto asSizes = [&](int64_t rows, int64_t columns) {
+    return getAsIndexOpFoldResult(core.e.getContext(), {rows, columns});
+  };
+  return core.e.wrap(core.e.createOrFold<tensor::ExtractSliceOp>(
+      Value(tile), asSizes(0, 0), asSizes(shape.rows, shape.columns),
+      asSizes(1, 1)));
+}
+
 /// How the dimensions of a stack join if `dimension` goes.
 static SmallVector<ReassociationIndices> getJoining(int64_t dimension) {
   if (dimension == 2)
@@ -191,6 +200,12 @@ Expr ascend::deinterleave(Core &core, Expr tile, hivm::Channel channel) {
       core.empty({shape.rows, shape.columns / 2}, tile.getElementType());
   return core.e.wrap(hivm::VDeinterleaveOp::create(core.e, empty.getType(),
                                                    tile, empty, channel));
+}
+
+// ascend950's compiler aborts if it deinterleaves rows of one full register.
+int64_t ascend::avoidOneRegister(const Spec &spec, int64_t columns) {
+  constexpr int64_t kRegisterLanes = 64;
+  return spec.isA5 && columns == kRegisterLanes ? 2 * columns : columns;
 }
 
 Expr ascend::loadCodes(Core &core, Element element, Window window,
