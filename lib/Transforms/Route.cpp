@@ -7,6 +7,7 @@
 #include "Layers.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "quantir/Codegen/Emitter.h"
 
 #include <limits>
@@ -54,20 +55,24 @@ SmallVector<Value> quantir::decomposeRoute(RouteOp op) {
                    [&](Value expert, Value) { return toI32(b, expert); });
   Value best = pick(f32, [&](Value, Value logit) { return Expr(b, logit); });
 
-  auto weigh = [&](Value token, Value logit) {
-    Expr top(b, b.read(best, {token, b.index(0)}));
-    return Expr(b, b.emit<math::ExpOp>(Value(Expr(b, logit) - top)));
+  OpFoldResult zero = b.getIndexAttr(0), one = b.getIndexAttr(1);
+  Value tops = tensor::ExtractSliceOp::create(
+      b, typeOf(best).clone(typeOf(best).getDimSize(0)), best,
+      Sizes{zero, zero}, Sizes{all[0], one}, Sizes{one, one});
+  auto weigh = [&](Value logit, Value top) {
+    return Expr(b, b.emit<math::ExpOp>(Value(Expr(b, logit) - Expr(b, top))));
   };
-  Value totals = b.generic({{op.getRenormalize() ? best : logits, {0, 1}}},
-                           {b.clear(b.empty(all[0], f32)), {0}},
-                           [&](ValueRange at, ValueRange in) -> Value {
-                             return Expr(b, in[1]) + weigh(at[0], in[0]);
-                           });
-  Value weights =
-      b.generic({{best, {0, 1}}, {totals, {0}}}, {b.empty(chosen, f32), {0, 1}},
-                [&](ValueRange at, ValueRange in) -> Value {
-                  return weigh(at[0], in[0]) / Expr(b, in[1]);
+  Value totals =
+      b.generic({{op.getRenormalize() ? best : logits, {0, 1}}, {tops, {0}}},
+                {b.clear(b.empty(all[0], f32)), {0}},
+                [&](ValueRange, ValueRange in) -> Value {
+                  return Expr(b, in[2]) + weigh(in[0], in[1]);
                 });
+  Value weights = b.generic({{best, {0, 1}}, {tops, {0}}, {totals, {0}}},
+                            {b.empty(chosen, f32), {0, 1}},
+                            [&](ValueRange, ValueRange in) -> Value {
+                              return weigh(in[0], in[1]) / Expr(b, in[2]);
+                            });
   return {b.castShape(ids, op.getIds().getType()),
           b.castShape(weights, op.getWeights().getType())};
 }

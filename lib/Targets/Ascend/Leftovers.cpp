@@ -30,6 +30,10 @@ constexpr int64_t kVariants = 4;
 /// Makes a row of any element a whole number of 32-byte lines.
 constexpr int64_t kLineLanes = 32;
 
+/// Each step of a reduction costs the whole tile, however few rows exist, and
+/// low tiles keep more cores busy.
+constexpr int64_t kMostReducedRows = 16;
+
 /// What a tile holds for `type`: bare bits if there is no arithmetic on it.
 /// Null if it can hold none.
 static Type getLaneType(Type type) {
@@ -331,10 +335,11 @@ void Nest::chooseTile(int64_t variant) {
   int64_t leastRows = transposes ? kLineLanes : 1;
   tile.columns = cover(column, lanes / leastRows, kLineLanes);
   // A row of one element still takes a line.
-  tile.rows = cover(
-      row,
-      llvm::bit_floor<uint64_t>(lanes / std::max<int64_t>(tile.columns, 8)),
-      leastRows);
+  int64_t mostRows =
+      llvm::bit_floor<uint64_t>(lanes / std::max<int64_t>(tile.columns, 8));
+  if (op.getNumReductionLoops() != 0)
+    mostRows = std::min(mostRows, kMostReducedRows);
+  tile.rows = cover(row, mostRows, leastRows);
 }
 
 Window Nest::getWindow(const Access &access, Axis down, Axis across) const {
