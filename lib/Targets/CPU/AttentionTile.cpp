@@ -5,7 +5,6 @@
 //===----------------------------------------------------------------------===//
 
 #include "AttentionTile.h"
-#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "quantir/Codegen/RowMath.h"
 
 #include <cfloat>
@@ -26,13 +25,8 @@ Expr AttentionTile::loadCodes(const Matrix &cache, Expr offset,
                           isWhole ? e.i64(lanes) : cache.columns - column);
 }
 
-/// A head's rows lie too far apart for the processor to fetch them by itself.
 void AttentionTile::prefetch(const Matrix &cache, Expr offset) const {
-  // The row may start anywhere in a line.
-  int64_t last = *cache.columns.getConstant() - 1;
-  for (int64_t at = 0; at < last + kLineBytes; at += kLineBytes)
-    LLVM::Prefetch::create(e, cache.base + offset + std::min(at, last), 0, 2,
-                           1);
+  cache.prefetch(e.i64(0), offset, *cache.columns.getConstant());
 }
 
 void AttentionTile::prefetchKeys(const TokenList &tokens) const {

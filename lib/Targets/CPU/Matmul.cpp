@@ -18,6 +18,8 @@ using namespace quantir::cpu;
 
 /// How far ahead a lone tile, which is bound by memory, prefetches.
 constexpr int64_t kStreamDistance = 2048;
+/// How many rows ahead the epilogue prefetches.
+constexpr int64_t kEpilogueDistance = 8;
 
 namespace {
 /// One block of rows against one panel.
@@ -65,6 +67,7 @@ public:
   Matrix result;
 
 private:
+  void prefetch(Expr row, Expr column) const;
   Exprs loadFusedInputs(Expr row, Expr column, Expr count) const;
 
   Emitter &e;
@@ -164,6 +167,13 @@ Epilogue::Epilogue(Emitter &e, const VectorUnit &unit,
                              input.hasColumns ? result.columns : e.i64(1));
 }
 
+void Epilogue::prefetch(Expr row, Expr column) const {
+  result.prefetch(row, column, kPanelColumns);
+  for (auto [input, matrix] : llvm::zip_equal(fused.getInputs(), fusedInputs))
+    if (input.hasRows && input.hasColumns)
+      matrix.prefetch(row, column, kPanelColumns);
+}
+
 Exprs Epilogue::loadFusedInputs(Expr row, Expr column, Expr count) const {
   Exprs elements;
   for (auto [input, matrix] : llvm::zip_equal(fused.getInputs(), fusedInputs)) {
@@ -184,6 +194,7 @@ void Epilogue::emit(const Task &task, Expr rowScales, Expr biasRow,
   int64_t multiple =
       std::gcd(result.columns.getConstant().value_or(1), kPanelColumns);
   e.repeat(task.rows, [&](Expr row) {
+    prefetch(firstRow + row + kEpilogueDistance, firstColumn);
     Expr rowScale = e.load(e.floatType(), rowScales + row * 4, 4);
     auto store = [&](Expr at, Expr count, ArrayRef<Expr>) {
       Expr column = firstColumn + at;

@@ -6,6 +6,7 @@
 
 #include "Matrix.h"
 #include "Widen.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
 using namespace mlir;
 using namespace quantir;
@@ -44,6 +45,14 @@ Expr Matrix::addressOf(Expr row, Expr column) const {
   if (bits == 4)
     return base + (row * ceilDiv(columns, 2) + (column >> 1));
   return base + (row * columns + column) * (bits / 8);
+}
+
+void Matrix::prefetch(Expr row, Expr column, int64_t count) const {
+  // The piece may start anywhere in a line.
+  Expr first = addressOf(row, column);
+  int64_t last = rowBytes(element, count) - 1;
+  for (int64_t at = 0; at < last + kLineBytes; at += kLineBytes)
+    LLVM::Prefetch::create(e, first + std::min(at, last), 0, 2, 1);
 }
 
 Expr Matrix::loadCodes(Expr row, Expr column, int64_t lanes, Expr count) const {

@@ -39,6 +39,10 @@ struct Matrix : DenseRows {
 
   /// `column` is even if the elements are 4-bit.
   Expr addressOf(Expr row, Expr column) const;
+  /// For pieces of rows that lie too far apart for the processor to fetch them
+  /// by itself. They may lie outside the matrix.
+  void prefetch(Expr row, Expr column, int64_t count) const;
+
   /// Each code in an integer of at least 8 bits; zero from lane `count` on.
   Expr loadCodes(Expr row, Expr column, int64_t lanes, Expr count) const;
   void storeCodes(Expr codes, Expr row, Expr column, Expr count) const;

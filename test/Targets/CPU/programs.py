@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from pathlib import Path
 
 ELEMENTS = [
     "e1m2", "e2m1", "e4m3", "e5m2", "e4m3fnuz", "e5m2fnuz",
@@ -9,6 +10,13 @@ ELEMENTS = [
 ]  # fmt: skip
 INTEGER_VIEWS = ["int8", "int4", "e2m1", "e1m2"]
 ALL = "all"
+FLAGS = Path("/proc/cpuinfo").read_text().split()
+# Each unit that this processor has, with a target whose widest unit it is.
+UNITS = {"portable": "x86_64" if "sse2" in FLAGS else "cpu"}
+if "avx2" in FLAGS:
+    UNITS["avx2"] = "avx2"
+if "avx512_vnni" in FLAGS:
+    UNITS["avx512"] = "avx512vnni"
 
 
 def tensor(shape, element):
@@ -115,6 +123,18 @@ class Program:
             f"{self.optional(rhs.parts(right), 'rhs_')} "
             f"{self.optional(extras)} {length} : {a}, {w}",
             tensor([*rows, n], out),
+        )
+
+    def grouped(self, lhs, rhs, m, experts, n, k, out="f32", **extras):
+        left, right = [m, k], [experts, n, k]
+        types = [lhs.values(left), rhs.values(right), tensor([experts], "i32")]
+        a, w, counts = map(self.argument, types)
+        self.add(
+            f"quant.grouped_scaled_mm {a} as {lhs}, {w} as {rhs}, {counts} "
+            f"{self.optional(lhs.parts(left), 'lhs_')} "
+            f"{self.optional(rhs.parts(right), 'rhs_')} "
+            f"{self.optional(extras)} : {', '.join(types)}",
+            tensor([m, n], out),
         )
 
     def quantize(self, format_, shape, source, stored=False):

@@ -5,7 +5,6 @@ QUANTIR_TEST_SEED draws other cases.
 
 import os
 import random
-from pathlib import Path
 
 import pytest
 
@@ -13,6 +12,7 @@ from Targets.CPU.programs import (
     ALL,
     ELEMENTS,
     INTEGER_VIEWS,
+    UNITS,
     Format,
     Program,
     random_format,
@@ -22,13 +22,6 @@ from Targets.GPU.presets import PRESETS, layers
 
 SEED = os.environ.get("QUANTIR_TEST_SEED", "0")
 FLOATS = ["f32", "bf16", "f16"]
-FLAGS = Path("/proc/cpuinfo").read_text().split()
-# Each unit that this processor has, with a target whose widest unit it is.
-UNITS = {"portable": "x86_64" if "sse2" in FLAGS else "cpu"}
-if "avx2" in FLAGS:
-    UNITS["avx2"] = "avx2"
-if "avx512_vnni" in FLAGS:
-    UNITS["avx512"] = "avx512vnni"
 INTEGER_KERNELS = ["avx512.int8", "avx2.int8", "avx2.int16", "portable.int16"]
 
 
