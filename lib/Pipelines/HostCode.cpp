@@ -34,9 +34,10 @@ void quantir::addControlFlowLowering(OpPassManager &passes) {
 static void addLLVMLowering(OpPassManager &passes) {
   addControlFlowLowering(passes);
   passes.addPass(arith::createArithExpandOpsPass({/*includeBf16=*/true}));
-  passes.addPass(createConvertVectorToLLVMPass());
   passes.addPass(createConvertMathToLLVMPass({/*approximateLog1p=*/false}));
   passes.addPass(createConvertMathToLibmPass());
+  // Calls of libm take vectors apart.
+  passes.addPass(createConvertVectorToLLVMPass());
   passes.addPass(createFinalizeMemRefToLLVMConversionPass());
   passes.addPass(createConvertFuncToLLVMPass());
   passes.addPass(createArithToLLVMConversionPass());
