@@ -1,7 +1,8 @@
 quantir_add_library(QuantIRCheckpoint
-  SOURCES Audit.cpp Binding.cpp Checkpoint.cpp Description.cpp Layer.cpp
-          Names.cpp Planning.cpp Problems.cpp Resolver.cpp Rules.cpp Scheme.cpp
-          Settings.cpp Splitting.cpp Tensors.cpp Values.cpp
+  SOURCES Audit.cpp Binding.cpp Blocks.cpp Checkpoint.cpp Description.cpp
+          Forms.cpp Layer.cpp Names.cpp Planning.cpp Problems.cpp
+          Resolver.cpp Rules.cpp Scheme.cpp Settings.cpp Sharder.cpp
+          Splitting.cpp Tensors.cpp Values.cpp
           Families/CompressedTensors.cpp Families/ModelOpt.cpp
           Families/ModelSlim.cpp Families/PackedIntegers.cpp Families/Quark.cpp
           Families/Transformers.cpp Families/Transforms.cpp

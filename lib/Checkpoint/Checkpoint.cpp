@@ -7,6 +7,7 @@
 #include "quantir/Checkpoint/Checkpoint.h"
 
 #include "Audit.h"
+#include "Blocks.h"
 #include "Splitting.h"
 #include "llvm/ADT/DenseSet.h"
 #include "llvm/ADT/Sequence.h"
@@ -24,7 +25,10 @@ public:
   const Summary &getSummary() const override { return description->summary; }
   ArrayRef<Layer> getLayers() const override { return layers; }
   Expected<Layer> findLayer(StringRef name) override;
-  void checkSplit(const Layer &layer, int64_t ranks) override;
+  std::optional<Layer> getShard(const Layer &layer, const Rank &rank,
+                                Severity severity) override {
+    return sharder->getShard(layer, rank, severity);
+  }
   Problems &getProblems() override { return problems; }
 
 private:
@@ -36,12 +40,14 @@ private:
   const Layer *lookup(StringRef name) const;
   Expected<std::optional<Layer>> findFused(StringRef name);
   Expected<std::optional<Layer>> findExperts(StringRef name);
+  Expected<std::optional<Layer>> findAttention(StringRef name);
   Error describeUnknown(StringRef name) const;
 
   Problems problems;
   std::unique_ptr<Description> description;
   std::unique_ptr<TensorIndex> index;
   std::optional<Resolver> resolver;
+  std::optional<Sharder> sharder;
   std::vector<Layer> layers;
   bool isKnownModel = false;
 };
@@ -74,8 +80,8 @@ void Reader::addNamed(std::vector<LayerShape> shapes) {
     byName[shape.name] = &shape;
   isKnownModel = visitLayers(description->config, [&](const LayerShape &known) {
     if (LayerShape *shape = byName.lookup(known.name))
-      *shape = {shape->name,   known.outputs,  known.inputs,
-                known.experts, shape->hasBias, known.heads};
+      *shape = {shape->name,    known.outputs, known.inputs,    known.experts,
+                shape->hasBias, known.heads,   known.cacheHeads};
   });
   layers.reserve(shapes.size());
   for (LayerShape &shape : shapes) {
@@ -119,7 +125,7 @@ Error Reader::read(StringRef path, const Options &options) {
           TensorIndex::read(description->folder, problems).moveInto(index))
     return error;
   description->summary.numTensors = index->getAll().size();
-  resolver.emplace(*description, *index, problems);
+  sharder.emplace(resolver.emplace(*description, *index, problems));
 
   if (hasTensors())
     addNamed(findStored());
@@ -217,7 +223,24 @@ Expected<std::optional<Layer>> Reader::findExperts(StringRef name) {
         members.push_back(layer);
   if (members.empty())
     return std::nullopt;
-  return resolver->stack(name, members);
+  Expected<Layer> stack = resolver->stack(name, members);
+  if (stack && last.empty())
+    addMixture(*resolver, *stack, members);
+  return stack;
+}
+
+Expected<std::optional<Layer>> Reader::findAttention(StringRef name) {
+  if (!lookup(resolver->save(name + ".k_proj")))
+    name.consume_back(".attn");
+  const Layer *queries = lookup(resolver->save(name + ".q_proj"));
+  const Layer *keys = lookup(resolver->save(name + ".k_proj"));
+  if (!queries || !keys)
+    return std::nullopt;
+  if (description->summary.attention.empty())
+    return createStringError(
+        name + " has a cache of floats, so it is left to the engine");
+  return makeAttention(*resolver, keys->name.rsplit('.').first, *queries,
+                       *keys);
 }
 
 Error Reader::describeUnknown(StringRef name) const {
@@ -242,7 +265,8 @@ Expected<Layer> Reader::findLayer(StringRef name) {
   name = resolver->save(name);
   if (const Layer *listed = lookup(name))
     return *listed;
-  for (auto find : {&Reader::findExperts, &Reader::findFused}) {
+  for (auto find :
+       {&Reader::findExperts, &Reader::findFused, &Reader::findAttention}) {
     Expected<std::optional<Layer>> found = (this->*find)(name);
     if (!found)
       return found.takeError();
@@ -259,12 +283,8 @@ Expected<Layer> Reader::findLayer(StringRef name) {
                  " is not among the layers that config.json implies, so its "
                  "size is not known",
                  {name});
-  return resolver->resolve({name});
-}
-
-void Reader::checkSplit(const Layer &layer, int64_t ranks) {
-  for (const Layer &part : layer.parts)
-    checkSplit(part, ranks);
-  if (layer.parts.empty())
-    warnOfSplit(layer, ranks, *index, problems);
+  Layer layer = resolver->resolve({name});
+  if (isRmsNorm(name))
+    addNorm(*resolver, layer, isKnownModel);
+  return layer;
 }

@@ -12,6 +12,14 @@ using namespace llvm;
 using namespace quantir;
 using namespace quantir::checkpoint;
 
+bool checkpoint::treatsInput(const Argument &argument) {
+  Role role = argument.slot.role;
+  if (argument.rotation)
+    return !argument.rotation->isOnOutput;
+  return (role >= Role::InputScale && role <= Role::ClipRatio) ||
+         role == Role::Smoothing;
+}
+
 const Argument *Form::find(Role role) const {
   auto found = find_if(arguments, [&](const Argument &argument) {
     return argument.slot.role == role;
@@ -61,6 +69,26 @@ Shape Form::getStoredShape(const Slot &slot) const {
   return shape;
 }
 
+std::optional<unsigned> Form::findAxis(const Slot &slot, Split split) const {
+  Form empty = *this;
+  (split == Split::Row ? empty.inputs : empty.outputs) = 0;
+  Shape whole = getStoredShape(slot);
+  auto axis = static_cast<size_t>(
+      mismatch(whole, empty.getStoredShape(slot)).first - whole.begin());
+  return axis == whole.size() ? std::nullopt : std::optional<unsigned>(axis);
+}
+
+SmallVector<StringRef> Form::getInputNames() const {
+  if (std::holds_alternative<Mixture>(block))
+    return {"input", "ids", "weights"};
+  if (std::holds_alternative<Attention>(block))
+    return {"query",  "key",   "value", "keys",
+            "values", "slots", "pages", "lengths"};
+  if (const Norm *norm = std::get_if<Norm>(&block); norm && norm->hasResidual)
+    return {"input", "residual"};
+  return {"input"};
+}
+
 StringRef checkpoint::nameFloatType(Element type) {
   return nameOf(getStoredType(type));
 }
@@ -71,6 +99,8 @@ static bool isMicroscaled(const Format &format) {
 }
 
 std::string Form::getLabel() const {
+  if (std::holds_alternative<Attention>(block))
+    return recipe.weight.info().name.str();
   if (!isQuantized())
     return nameFloatType(floatType).str();
   const Format &weight = recipe.weight;

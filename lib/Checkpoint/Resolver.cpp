@@ -6,6 +6,7 @@
 
 #include "Resolver.h"
 
+#include "Forms.h"
 #include "llvm/ADT/DenseSet.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -24,6 +25,7 @@ Resolver::Resolver(Description &description, TensorIndex &index,
       floats(description.makeScheme(
           getFloatRecipe(description.summary.floatType))) {
   floats[Role::Weight].type = getStoredType(description.summary.floatType);
+  interleavesGates = description.getModelKey("model_type").word() == "gpt_oss";
   append_range(fusions, getUsualFusions());
   for (const Fusion &fusion : fusions)
     if (description.rules.mentions(fusion.name))
@@ -85,7 +87,10 @@ Layer Resolver::resolve(const LayerShape &shape) {
               .rule = rule ? StringRef(rule->text)
                            : explainFloat(kind, !description.rules.empty()),
               .split = getSplit(name, kind),
-              .heads = shape.heads};
+              .heads = shape.heads,
+              .cacheHeads = shape.cacheHeads,
+              .hasGatesFirst =
+                  name.ends_with("gate_up_proj") && !interleavesGates};
   Request request{shape, &floats, description.summary.floatType, {}};
   if (rule && rule->scheme) {
     request.scheme = rule->scheme;
@@ -222,48 +227,6 @@ void Resolver::bind(Layer &layer, Request request, Kind kind) {
   layer.form = intern(std::move(binding->form), isValid);
 }
 
-static std::string getFunctionName(const Form &form) {
-  std::string name = form.getLabel();
-  if (form.outputs != 0 && form.inputs != 0)
-    name += formatv("_{0}{1}x{2}",
-                    form.experts != 0 ? itostr(form.experts) + "x" : "",
-                    form.outputs, form.inputs);
-  else
-    name += "_layer";
-  if (!form.parts.empty())
-    name += "_fused";
-  if (form.find(Role::Bias))
-    name += "_bias";
-  if (!form.rotations.empty())
-    name += "_rotated";
-  return name;
-}
-
-/// Tells apart any two forms whose functions or tensors' names differ.
-static SmallString<256> getKey(const Form &form, bool hasFunction) {
-  SmallVector<int64_t, 64> numbers = {
-      hasFunction,  reinterpret_cast<intptr_t>(form.scheme),
-      form.outputs, form.inputs,
-      form.experts, form.recipe.weight.blockColumns};
-  auto addAll = [&](const auto &pointers) {
-    numbers.push_back(pointers.size());
-    for (const auto *pointer : pointers)
-      numbers.push_back(reinterpret_cast<intptr_t>(pointer));
-  };
-  addAll(form.rotations);
-  addAll(form.parts);
-  SmallString<256> key;
-  for (const Argument &argument : form.arguments) {
-    key += argument.suffix;
-    numbers.push_back(static_cast<int64_t>(argument.type));
-    numbers.push_back(argument.shape.size());
-    append_range(numbers, argument.shape);
-  }
-  key += StringRef(reinterpret_cast<const char *>(numbers.data()),
-                   numbers.size_in_bytes());
-  return key;
-}
-
 const Form *Resolver::intern(Form form, bool hasFunction) {
   SmallString<256> key = getKey(form, hasFunction);
   auto [entry, isNew] = forms.try_emplace(key, std::move(form));
@@ -283,15 +246,20 @@ static Error describeDisagreement(StringRef name, ArrayRef<Layer> parts) {
                    Verdict(*part.form).describe(), part.rule)
         .str();
   };
-  return createStringError(name + " cannot be fused, since its parts disagree:" +
+  return createStringError(name +
+                           " cannot be fused, since its parts disagree:" +
                            join(map_range(parts, describe), ""));
 }
 
 Expected<Layer> Resolver::stack(StringRef name, ArrayRef<Layer> members) {
-  const Layer &first = members.front();
+  const Layer *column = find_if(
+      members, [](const Layer &one) { return one.split == Split::Column; });
+  const Layer &first = column == members.end() ? members.front() : *column;
   Form form{first.form->scheme, first.form->recipe, first.form->floatType, 0,
             first.form->inputs};
-  auto getExpert = [](const Layer &layer) { return layer.name.rsplit('.').first; };
+  auto getExpert = [](const Layer &layer) {
+    return layer.name.rsplit('.').first;
+  };
   DenseSet<StringRef> experts;
   for (const Layer &member : members) {
     if (!(member.form->recipe == form.recipe))
@@ -305,6 +273,31 @@ Expected<Layer> Resolver::stack(StringRef name, ArrayRef<Layer> members) {
                .form = intern(std::move(form), /*hasFunction=*/false),
                .rule = first.rule,
                .split = first.split};
+}
+
+/// Only the tensors can show it.
+bool Resolver::treatsInputAlike(const Layer &a, const Layer &b) {
+  auto list = [](const Layer &layer) {
+    SmallVector<std::pair<Role, const StoredTensor *>> found;
+    for (auto [argument, tensor] : zip(layer.form->arguments, layer.tensors))
+      if (treatsInput(argument))
+        found.emplace_back(argument.slot.role, tensor);
+    return found;
+  };
+  auto read = [&](const StoredTensor &tensor) {
+    return expectedToOptional(index.peek(tensor, product_of(tensor.shape)));
+  };
+  return !a.tensors.empty() && !b.tensors.empty() &&
+         a.form->scheme == b.form->scheme &&
+         a.form->rotations == b.form->rotations &&
+         std::ranges::equal(list(a), list(b), [&](auto one, auto other) {
+           const StoredTensor &x = *one.second, &y = *other.second;
+           if (one.first != other.first || x.type != y.type ||
+               x.shape != y.shape)
+             return false;
+           auto numbers = &x == &y ? std::nullopt : read(x);
+           return &x == &y || (numbers && numbers == read(y));
+         });
 }
 
 Expected<Layer> Resolver::fuse(StringRef name, ArrayRef<Layer> parts) {
@@ -323,6 +316,12 @@ Expected<Layer> Resolver::fuse(StringRef name, ArrayRef<Layer> parts) {
   for (const Layer &part : parts) {
     form.outputs += part.form->outputs;
     form.parts.push_back(part.form);
+    form.inputOwners.push_back(find_if(parts,
+                                       [&](const Layer &other) {
+                                         return &other == &part ||
+                                                treatsInputAlike(other, part);
+                                       }) -
+                               parts.begin());
     if (!is_contained(rules, part.rule))
       rules.push_back(part.rule);
   }

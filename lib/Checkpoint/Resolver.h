@@ -28,12 +28,24 @@ public:
   /// One layer that stands for `members`, the matrices of a module's experts.
   llvm::Expected<Layer> stack(llvm::StringRef name,
                               llvm::ArrayRef<Layer> members);
+  const Form *intern(Form form, bool hasFunction);
+  /// Whether two layers would transform and quantize one input to the same
+  /// bytes.
+  bool treatsInputAlike(const Layer &a, const Layer &b);
   /// Whether the layer would be stored expert by expert, and not as a stack.
   bool unstacks(llvm::StringRef name) const;
 
   /// The user's, and then the usual ones.
   llvm::ArrayRef<Fusion> getFusions() const { return fusions; }
   llvm::StringRef save(const llvm::Twine &text) { return strings.save(text); }
+  template <typename T>
+  llvm::ArrayRef<T> save(const llvm::SmallVectorImpl<T> &items) {
+    return llvm::ArrayRef(items).copy(memory);
+  }
+
+  Description &description;
+  TensorIndex &index;
+  Problems &problems;
 
 private:
   const Rule *findRule(llvm::StringRef name, Kind kind) const;
@@ -41,15 +53,12 @@ private:
   void plan(Layer &layer, const Request &request);
   void bind(Layer &layer, Request request, Kind kind);
   std::optional<Binding> bindAnyScheme(Request request);
-  const Form *intern(Form form, bool hasFunction);
 
-  Description &description;
-  TensorIndex &index;
-  Problems &problems;
   std::vector<Fusion> fusions;
   /// Those whose own name the rules use.
   std::vector<Fusion> namedFusions;
   Scheme floats;
+  bool interleavesGates;
 
   llvm::BumpPtrAllocator memory;
   llvm::StringSaver strings{memory};

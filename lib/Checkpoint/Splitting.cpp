@@ -7,33 +7,13 @@
 #include "Splitting.h"
 
 #include "Names.h"
+#include "llvm/ADT/Sequence.h"
+#include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace llvm;
 using namespace quantir;
 using namespace quantir::checkpoint;
-
-std::optional<Form> checkpoint::getShard(const Form &form, Split split,
-                                         int64_t ranks) {
-  Form shard = form;
-  if (split == Split::None || ranks == 1)
-    return shard;
-  int64_t &size = split == Split::Row ? shard.inputs : shard.outputs;
-  if (!form.parts.empty() || size % ranks != 0 ||
-      (split == Split::Row && form.factors.left % ranks != 0))
-    return std::nullopt;
-  size /= ranks;
-  if (split == Split::Row)
-    shard.factors.left /= ranks;
-  for (const Rotation *rotation : form.rotations)
-    if (rotation->isOnOutput == (split == Split::Column) &&
-        (rotation->size == 0 || size % rotation->size != 0))
-      return std::nullopt;
-  for (Argument &argument : shard.arguments)
-    if (!argument.rotation)
-      argument.shape = shard.getStoredShape(argument.slot);
-  return shard;
-}
 
 /// What of a form a cut must not pass through, along N or along K.
 static SmallVector<std::pair<int64_t, std::string>> getUnits(const Form &form,
@@ -61,11 +41,40 @@ static SmallVector<std::pair<int64_t, std::string>> getUnits(const Form &form,
   return units;
 }
 
+std::optional<std::string> checkpoint::findCutUnit(const Form &form,
+                                                   Split split, int64_t size) {
+  if (std::holds_alternative<Attention>(form.block))
+    return std::nullopt;
+  for (auto [unit, what] : getUnits(form, split == Split::Row))
+    if (unit != 0 && size % unit != 0)
+      return formatv("{0} of {1}", what, unit).str();
+  return std::nullopt;
+}
+
+SmallVector<Section, 3> checkpoint::getSections(const Layer &layer) {
+  const Form &form = *layer.form;
+  if (layer.split == Split::Row)
+    return {{"K", form.inputs, layer.heads}};
+  if (const auto *attention = std::get_if<Attention>(&form.block))
+    return {{"H", attention->heads, attention->heads},
+            {"G", attention->cacheHeads, attention->cacheHeads, true}};
+  if (layer.cacheHeads != 0) {
+    int64_t channels = form.outputs / (layer.heads + 2 * layer.cacheHeads);
+    Section shared{"the keys", layer.cacheHeads * channels, layer.cacheHeads,
+                   true};
+    return {
+        {"the queries", layer.heads * channels, layer.heads}, shared, shared};
+  }
+  if (layer.hasGatesFirst)
+    return SmallVector<Section, 3>(2, {"N / 2", form.outputs / 2, 0});
+  return {{"N", form.outputs, layer.heads, hasSharedHeads(layer.name)}};
+}
+
 /// Completes "cannot be split among 8 ranks: ", or is empty.
 static std::string findObstacle(const Layer &layer, int64_t ranks) {
   const Form &form = *layer.form;
   bool isRow = layer.split == Split::Row;
-  if (ranks == 1)
+  if (ranks == 1 || layer.split == Split::None)
     return "";
   if (isRow && form.find(Role::Left)) {
     if (int64_t most = form.scheme->mostRanks; most % ranks != 0)
@@ -78,23 +87,22 @@ static std::string findObstacle(const Layer &layer, int64_t ranks) {
   if (isRow && form.find(Role::GroupIndex))
     return "its groups are scattered along K, so every rank would cut them";
 
-  // Ranks that outnumber the key and value heads hold copies.
-  if (hasSharedHeads(layer.name) && layer.heads != 0 &&
-      ranks % layer.heads == 0)
-    ranks = layer.heads;
-  if (layer.heads % ranks != 0)
-    return formatv("they do not divide its {0} heads", layer.heads);
-  int64_t size = isRow ? form.inputs : form.outputs;
-  StringRef axis = isRow ? "K" : "N";
-  // Engines pad the vocabulary.
-  if (classify(layer.name) == Head && !form.isQuantized())
-    return "";
-  if (size % ranks != 0)
-    return formatv("they do not divide {0} = {1}", axis, size);
-  for (auto [unit, what] : getUnits(form, isRow))
-    if (ranks > 1 && unit != 0 && size / ranks % unit != 0)
-      return formatv("a shard of {0} = {1} has {2}, which cuts {3} of {4}",
-                     axis, size, size / ranks, what, unit);
+  for (const Section &section : getSections(layer)) {
+    int64_t sharers = section.countSharers(ranks);
+    if (section.heads % sharers != 0)
+      return formatv("they do not divide its {0} heads", section.heads);
+    // Engines pad the vocabulary.
+    if (classify(layer.name) == Head && !form.isQuantized() &&
+        section.size >= ranks)
+      continue;
+    if (section.size % sharers != 0)
+      return formatv("they do not divide {0} = {1}", section.axis,
+                     section.size);
+    if (auto unit = findCutUnit(form, layer.split, section.size / sharers);
+        unit && sharers > 1)
+      return formatv("a shard of {0} = {1} has {2}, which cuts {3}",
+                     section.axis, section.size, section.size / sharers, *unit);
+  }
   return "";
 }
 
@@ -107,10 +115,8 @@ static bool isBlockDiagonal(ArrayRef<double> matrix, int64_t side,
   });
 }
 
-void checkpoint::warnOfSplit(const Layer &layer, int64_t ranks,
-                             TensorIndex &index, Problems &problems) {
-  if (layer.split == Split::None || ranks == 1)
-    return;
+std::string checkpoint::checkSplit(const Layer &layer, int64_t ranks,
+                                   TensorIndex &index) {
   const Form &form = *layer.form;
   std::vector<double> left;
   if (const Argument *factor = form.find(Role::Left);
@@ -119,8 +125,7 @@ void checkpoint::warnOfSplit(const Layer &layer, int64_t ranks,
                           .peek(*layer.tensors[factor - form.arguments.data()],
                                 form.factors.left * form.factors.left)
                           .moveInto(left))
-      return problems.add(Severity::Error, toString(std::move(error)));
-
+      return ": " + toString(std::move(error));
   auto check = [&](int64_t count) -> std::string {
     std::string obstacle = findObstacle(layer, count);
     if (obstacle.empty() && !left.empty() &&
@@ -130,14 +135,12 @@ void checkpoint::warnOfSplit(const Layer &layer, int64_t ranks,
   };
   std::string obstacle = check(ranks);
   if (obstacle.empty())
-    return;
-  SmallVector<int64_t> working;
-  for (int64_t count : {1, 2, 3, 4, 6, 8, 16})
-    if (check(count).empty())
-      working.push_back(count);
-  problems.add(
-      Severity::Warning,
-      formatv(" cannot be split among {0} ranks: {1}; alone it takes --tp {2}",
-              ranks, obstacle, make_range(working.begin(), working.end())),
-      {layer.name});
+    return "";
+  constexpr int64_t kMostListed = 16;
+  auto working =
+      filter_to_vector(seq_inclusive<int64_t>(1, kMostListed),
+                       [&](int64_t count) { return check(count).empty(); });
+  return formatv(
+      " cannot be split among {0} ranks: {1}; alone it takes --tp {2}", ranks,
+      obstacle, make_range(working.begin(), working.end()));
 }

@@ -146,7 +146,9 @@ static LogicalResult verifyAt(StringRef place, Operation *op,
       (known->place != kOnTensor || !type))
     return op->emitError() << "'" << name << "' is on " << place
                            << ", but belongs on " << known->place;
-  if (name == kSliceAttrName && !readSliceAttr(attribute.getValue(), type))
+  // Lowering carries it over to other types, where it means nothing.
+  if (name == kSliceAttrName && isa<TensorType>(type) &&
+      !readSliceAttr(attribute.getValue(), type))
     return wrongValue(op, attribute)
            << "a list of {dim, of, ranges}, in rising order, that gives "
            << type;

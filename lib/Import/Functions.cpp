@@ -7,12 +7,14 @@
 #include "quantir/Import/Functions.h"
 
 #include "Activations.h"
+#include "Blocks.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "quantir/Dialect/Ops.h"
+#include "quantir/Dialect/Slices.h"
 
 using namespace mlir;
 using namespace quantir;
@@ -31,6 +33,8 @@ private:
                     Operands &operands, Type type);
   Value emitLayer(TensorBuilder &b, const Form &form, Value input,
                   ValueRange stored);
+  SmallVector<Value> emitBody(TensorBuilder &b, const Form &form,
+                              ValueRange inputs, ValueRange stored);
 
   ModuleOp module;
   SmallVector<RecipeOp> recipes;
@@ -99,13 +103,20 @@ Value ModuleBuilder::emitLayer(TensorBuilder &b, const Form &form, Value input,
                                ValueRange stored) {
   RankedTensorType type = getRowsType(b, form, form.outputs, form.floatType);
   // Each part keeps its own scales. Equal quantizations of the input are merged
-  // when the function is lowered.
+  // when the function is lowered, so alike parts read the same tensors for it.
   if (!form.parts.empty()) {
     SmallVector<Value> results;
-    for (const Form *part : form.parts) {
-      size_t count = part->arguments.size();
-      results.push_back(emitLayer(b, *part, input, stored.take_front(count)));
-      stored = stored.drop_front(count);
+    SmallVector<SmallVector<Value>> shared;
+    for (auto [part, owner] : llvm::zip_equal(form.parts, form.inputOwners)) {
+      SmallVector<Value> own = stored.take_front(part->arguments.size());
+      stored = stored.drop_front(own.size());
+      SmallVector<Value> &forInput = shared.emplace_back();
+      for (auto [argument, tensor] : llvm::zip_equal(part->arguments, own))
+        if (treatsInput(argument)) {
+          forInput.push_back(tensor);
+          tensor = shared[owner][forInput.size() - 1];
+        }
+      results.push_back(emitLayer(b, *part, input, own));
     }
     return tensor::ConcatOp::create(b, type, type.getRank() - 1, results);
   }
@@ -123,32 +134,63 @@ Value ModuleBuilder::emitLayer(TensorBuilder &b, const Form &form, Value input,
   return rotate(b, form, stored, result, /*isOutput=*/true);
 }
 
+SmallVector<Value> ModuleBuilder::emitBody(TensorBuilder &b, const Form &form,
+                                           ValueRange inputs,
+                                           ValueRange stored) {
+  if (std::holds_alternative<Norm>(form.block))
+    return emitNorm(b, form, inputs, stored);
+  if (std::holds_alternative<Attention>(form.block))
+    return emitAttention(b, form, inputs, stored);
+  if (std::holds_alternative<Mixture>(form.block))
+    return {emitMixture(b, form, getRecipe(form), inputs, stored)};
+  return {emitLayer(b, form, inputs[0], stored)};
+}
+
 void ModuleBuilder::addFunction(const Form &form) {
+  MLIRContext *context = module.getContext();
   auto builder =
       ImplicitLocOpBuilder::atBlockEnd(module.getLoc(), module.getBody());
-  auto name = [&](StringRef text) -> Location {
-    return NameLoc::get(builder.getStringAttr(text));
+  auto function = func::FuncOp::create(builder, form.function,
+                                       builder.getFunctionType({}, {}));
+  Block *body = builder.createBlock(&function.getBody());
+  SmallVector<DictionaryAttr> attributes;
+  auto addArgument = [&](StringRef name, Type type, const Slice &slice,
+                         bool isWeight) {
+    body->addArgument(type, NameLoc::get(builder.getStringAttr(name)));
+    NamedAttrList own;
+    if (isWeight)
+      own.set(kWeightAttrName, builder.getUnitAttr());
+    if (!slice.empty())
+      own.set(kSliceAttrName, getSliceAttr(context, slice));
+    attributes.push_back(own.getDictionary(context));
   };
-  SmallVector<Type> types = {
+  SmallVector<Type> inputs = {
       getRowsType(builder, form, form.inputs, form.floatType)};
-  SmallVector<Location> names = {name("input")};
+  if (!std::holds_alternative<std::monostate>(form.block))
+    inputs = getBlockInputs(builder, form);
+  for (auto [name, type] : llvm::zip_equal(form.getInputNames(), inputs))
+    addArgument(name, type,
+                attributes.empty() && form.inputCut ? Slice{*form.inputCut}
+                                                    : Slice(),
+                false);
   for (const Form *part : form.parts.empty() ? std::vector{&form} : form.parts)
-    for (const Argument &argument : part->arguments) {
-      types.push_back(getTensorType(builder, argument.type, argument.shape));
-      names.push_back(name(spell(argument.slot.role)));
-    }
+    for (const Argument &argument : part->arguments)
+      addArgument(spell(argument.slot.role),
+                  getTensorType(builder, argument.type, argument.shape),
+                  argument.slice, true);
 
-  auto function = func::FuncOp::create(
-      builder, form.function,
-      builder.getFunctionType(
-          types, getRowsType(builder, form, form.outputs, form.floatType)));
-  for (unsigned index : llvm::seq(1U, function.getNumArguments()))
-    function.setArgAttr(index, kWeightAttrName, builder.getUnitAttr());
-  Block *body = builder.createBlock(&function.getBody(), {}, types, names);
   auto end = func::ReturnOp::create(builder);
   TensorBuilder b(end);
-  end.getOperandsMutable().assign(emitLayer(b, form, body->getArgument(0),
-                                            body->getArguments().drop_front()));
+  ValueRange all = body->getArguments();
+  end.getOperandsMutable().assign(emitBody(
+      b, form, all.take_front(inputs.size()), all.drop_front(inputs.size())));
+  function.setType(b.getFunctionType(all.getTypes(), end.getOperandTypes()));
+  function.setAllArgAttrs(attributes);
+  if (form.resultCut)
+    function.setResultAttr(0, kSliceAttrName,
+                           getSliceAttr(context, {*form.resultCut}));
+  if (form.isPartial)
+    function.setResultAttr(0, kPartialAttrName, b.getUnitAttr());
 }
 
 OwningOpRef<ModuleOp> checkpoint::buildModule(ArrayRef<const Form *> forms,

@@ -74,17 +74,24 @@ static void judgeLayers(Checkpoint &checkpoint, const ImportOptions &options,
   Problems &problems = checkpoint.getProblems();
   DenseMap<std::pair<const Form *, Split>, std::string> failures;
   for (const Layer &layer : report.layers) {
-    checkpoint.checkSplit(layer, options.ranks);
+    // Kernels are chosen for a rank's sizes, even if the report has the whole.
+    Layer shard =
+        options.rank
+            ? layer
+            : checkpoint
+                  .getShard(layer, {0, options.ranks, options.splitsByExpert},
+                            Severity::Warning)
+                  .value_or(layer);
     const Form &form = *layer.form;
     std::pair key(&form, layer.split);
     if (auto [entry, isNew] = report.kernels.try_emplace(key); isNew)
-      if (Error error = chooseKernels(form, layer.split, options, context)
+      if (Error error = chooseKernels(*shard.form, options, context)
                             .moveInto(entry->second))
         failures[key] = toString(std::move(error));
     if (auto failure = failures.find(key); failure != failures.end())
       problems.add(Severity::Error, ": " + failure->second, {layer.name});
     if (form.floatType == Element::F32 && form.isQuantized() &&
-        !form.recipe.inputs)
+        !form.recipe.inputs && !std::holds_alternative<Attention>(form.block))
       problems.add(Severity::Warning,
                    " is weight-only, so its f32 input is rounded to bf16",
                    {layer.name});
@@ -100,6 +107,10 @@ Error checkpoint::importCheckpoint(StringRef path, const ImportOptions &options,
   if (options.ranks < 1)
     return createStringError("--tp is " + Twine(options.ranks) +
                              ", but must be 1 or more");
+  if (options.rank && (*options.rank < 0 || *options.rank >= options.ranks))
+    return createStringError(
+        formatv("--rank is {0}, but must be from 0 to {1} with --tp={2}",
+                *options.rank, options.ranks - 1, options.ranks));
   auto checkpoint = Checkpoint::open(path, options.reading);
   if (!checkpoint)
     return checkpoint.takeError();
@@ -112,7 +123,17 @@ Error checkpoint::importCheckpoint(StringRef path, const ImportOptions &options,
     asked.push_back(*layer);
   }
   Report report{(*checkpoint)->getSummary(), chip->name, options.ranks,
+                options.rank,
                 asked.empty() ? (*checkpoint)->getLayers() : ArrayRef(asked)};
+  std::vector<Layer> shards;
+  if (options.rank) {
+    Rank rank{*options.rank, options.ranks, options.splitsByExpert};
+    for (const Layer &layer : report.layers)
+      shards.push_back((*checkpoint)
+                           ->getShard(layer, rank, Severity::Error)
+                           .value_or(layer));
+    report.layers = shards;
+  }
   judgeLayers(**checkpoint, options, context, report);
   for (Severity severity : {Severity::Error, Severity::Warning})
     copy_if((*checkpoint)->getProblems().get(),

@@ -44,6 +44,17 @@ static std::string renderMembers(function_ref<void(json::OStream &)> write) {
   return text.substr(1, text.size() - 2);
 }
 
+static json::Value describeSlice(ArrayRef<Cut> slice) {
+  return json::Array(map_range(slice, [](const Cut &cut) -> json::Value {
+    auto ranges = map_range(cut.ranges, [](Cut::Range range) {
+      return json::Value{range.begin, range.end};
+    });
+    return json::Object{{"dim", cut.dimension},
+                        {"of", cut.whole},
+                        {"ranges", json::Array(ranges)}};
+  }));
+}
+
 static std::string renderShared(const Form &form, Split split,
                                 const Kernels &kernels) {
   return renderMembers([&](json::OStream &json) {
@@ -57,6 +68,10 @@ static std::string renderShared(const Form &form, Split split,
     json.attribute("shape", describeSizes(form.getLogicalShape(Role::Weight)));
     json.attribute("split", spell(split));
     json.attribute("function", orNull(form.function));
+    if (form.resultCut)
+      json.attribute("result_slice", describeSlice(*form.resultCut));
+    if (form.resultCut || form.isPartial)
+      json.attribute("partial", form.isPartial);
   });
 }
 
@@ -73,7 +88,20 @@ static void printArguments(const Layer &layer, raw_ostream &out) {
       out << R"(","file":")";
       printEscaped(out, layer.tensors[index]->file);
     }
-    out << "\"}";
+    out << "\"";
+    if (!argument.slice.empty())
+      out << R"(,"slice":)" << describeSlice(argument.slice);
+    out << "}";
+  }
+}
+
+static void printInputs(const Form &form, raw_ostream &out) {
+  for (auto [index, name] : enumerate(form.getInputNames())) {
+    out << (index == 0 ? "" : ",") << R"({"role":")" << name
+        << R"(","tensor":null)";
+    if (index == 0 && form.inputCut)
+      out << R"(,"slice":)" << describeSlice(*form.inputCut);
+    out << "}";
   }
 }
 
@@ -89,7 +117,7 @@ static void printLayers(const Report &report, raw_ostream &out) {
     printEscaped(out, layer.rule);
     out << R"(","arguments":[)";
     if (!layer.form->function.empty()) {
-      out << R"({"role":"input","tensor":null})";
+      printInputs(*layer.form, out);
       printArguments(layer, out);
     }
     out << "]}";
@@ -138,6 +166,7 @@ void checkpoint::printJson(const Report &report, raw_ostream &out) {
     json.attribute("norm_bias", summary.hasNormBias);
     json.attribute("target", report.target);
     json.attribute("tp", report.ranks);
+    json.attribute("rank", report.rank);
     json.attribute("problems",
                    json::Array(map_range(report.problems, describeProblem)));
     json.attribute("functions", describeFunctions(report));

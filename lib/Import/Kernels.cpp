@@ -15,14 +15,13 @@ using namespace mlir;
 using namespace quantir;
 using namespace quantir::checkpoint;
 
-llvm::Expected<Kernels> checkpoint::chooseKernels(const Form &form, Split split,
+llvm::Expected<Kernels> checkpoint::chooseKernels(const Form &form,
                                                   const ImportOptions &options,
                                                   MLIRContext *context) {
   Kernels kernels;
   if (form.function.empty())
     return kernels;
-  Form shard = getShard(form, split, options.ranks).value_or(form);
-  OwningOpRef<ModuleOp> module = buildModule({&shard}, context);
+  OwningOpRef<ModuleOp> module = buildModule({&form}, context);
 
   std::string reason;
   ScopedDiagnosticHandler handler(context, [&](Diagnostic &diagnostic) {
@@ -44,7 +43,8 @@ llvm::Expected<Kernels> checkpoint::chooseKernels(const Form &form, Split split,
     Choice choice{op->getName().getStringRef().str(), name.str(),
                   fit.kind == Fit::Native ? "native" : "emulated", fit.detail};
     // A rotation is a product too, and the only kind with an alpha.
-    if (auto product = dyn_cast<ScaledMMOp>(op); product && !product.getAlpha())
+    if (auto product = dyn_cast<ProductOp>(op);
+        product ? !product.getAlpha() : isa<RmsNormOp, AttentionOp>(op))
       kernels.summary = (choice.kernel + " (" + choice.fit + ")").str();
     if (!llvm::is_contained(kernels.choices, choice))
       kernels.choices.push_back(std::move(choice));

@@ -63,7 +63,7 @@ static Value castToIntegers(TensorBuilder &b, Value tensor, unsigned bits) {
 }
 
 /// A stored shape differs from the usual one only if both are static.
-static Value reshape(TensorBuilder &b, Value tensor, const Shape &shape) {
+Value checkpoint::reshape(TensorBuilder &b, Value tensor, const Shape &shape) {
   RankedTensorType type = typeOf(tensor);
   if (!type.hasStaticShape() || type.getShape() == ArrayRef(shape))
     return tensor;
@@ -75,6 +75,16 @@ static Value reshape(TensorBuilder &b, Value tensor, const Shape &shape) {
   if (type.getRank() > result.getRank())
     return tensor::CollapseShapeOp::create(b, result, tensor, *groups);
   return tensor::ExpandShapeOp::create(b, result, tensor, *groups);
+}
+
+Value checkpoint::repeatElements(TensorBuilder &b, Value tensor,
+                                 int64_t count) {
+  int64_t size = typeOf(tensor).getNumElements();
+  Value empty = b.empty({b.getIndexAttr(size), b.getIndexAttr(count)},
+                        typeOf(tensor).getElementType());
+  Value table = b.generic({{reshape(b, tensor, {size}), {0}}}, {empty, {0, 1}},
+                          [](ValueRange, ValueRange in) { return in[0]; });
+  return reshape(b, table, {size * count});
 }
 
 static Value transpose(TensorBuilder &b, Value matrix) {
@@ -129,18 +139,18 @@ static Value convertOuterScale(TensorBuilder &b, const Slot &slot,
   });
 }
 
+/// `tensor` has its usual shape, or stacks what would be single numbers.
 static Value convert(TensorBuilder &b, const Form &form, const Slot &slot,
                      Value tensor) {
   Role role = slot.role;
   Shape logical = form.getLogicalShape(role);
-  tensor = reshape(b, tensor, form.getStoredShape(slot));
   if (slot.packing.bits != 0) {
     // Columns are sorted as bytes, and packed afterwards.
     bool isPacked = role == Weight && !form.find(GroupIndex);
     return repack(b, tensor, slot.packing, slot.isTransposed, logical,
                   isPacked ? form.recipe.weight.info().bits : 8);
   }
-  if (slot.isTransposed)
+  if (slot.isTransposed && !logical.empty())
     tensor = transpose(b, tensor);
 
   Type element = typeOf(tensor).getElementType();
@@ -205,8 +215,9 @@ static Value sortByGroup(TensorBuilder &b, Value groups) {
 }
 
 /// (q Wᵀ + product_bias) * product_scale as a layer whose input has a zero
-/// point.
-static void unfoldScales(TensorBuilder &b, Operands &operands) {
+/// point. The input's scale and zero point are one number, or one for each row.
+static void unfoldScales(TensorBuilder &b, Operands &operands, Value inputScale,
+                         Value zeroPoint) {
   Type f32 = b.getF32Type();
   Type i32 = b.getI32Type();
   Value scale = operands[ProductScale];
@@ -216,11 +227,12 @@ static void unfoldScales(TensorBuilder &b, Operands &operands) {
       [&](ValueRange, ValueRange in) {
         return b.emit<arith::AddIOp>(in[1], b.emit<arith::ExtSIOp>(i32, in[0]));
       });
+  // Only the first rank of a row-parallel layer has it.
+  Value folded = operands[ProductBias] ? operands[ProductBias]
+                                       : b.clear(b.empty(rows, i32));
+  Loops each = loopRange(0, rankOf(inputScale));
   operands[Bias] = b.generic(
-      {{operands[ProductBias], {0}},
-       {operands[InputZeroPoint], {}},
-       {sums, {0}},
-       {scale, {0}}},
+      {{folded, {0}}, {zeroPoint, each}, {sums, {0}}, {scale, {0}}},
       {b.empty(rows, f32), {0}}, [&](ValueRange, ValueRange in) {
         Value shift =
             b.emit<arith::MulIOp>(b.emit<arith::ExtSIOp>(i32, in[1]), in[2]);
@@ -228,7 +240,7 @@ static void unfoldScales(TensorBuilder &b, Operands &operands) {
         return b.emit<arith::MulFOp>(b.emit<arith::SIToFPOp>(f32, bias), in[3]);
       });
   operands[WeightScale] =
-      b.generic({{scale, {0}}, {operands[InputScale], {}}},
+      b.generic({{scale, {0}}, {inputScale, each}},
                 {b.empty({rows[0], b.getIndexAttr(1)}, f32), {0, 1}},
                 [&](ValueRange, ValueRange in) {
                   return b.emit<arith::DivFOp>(in[0], in[1]);
@@ -240,9 +252,11 @@ Operands checkpoint::convertArguments(TensorBuilder &b, const Form &form,
   Operands operands;
   for (auto [argument, tensor] : llvm::zip_equal(form.arguments, stored))
     if (!argument.rotation)
-      operands[argument.slot.role] = convert(b, form, argument.slot, tensor);
+      operands[argument.slot.role] =
+          convert(b, form, argument.slot,
+                  reshape(b, tensor, form.getStoredShape(argument.slot)));
   if (operands[ProductScale])
-    unfoldScales(b, operands);
+    unfoldScales(b, operands, operands[InputScale], operands[InputZeroPoint]);
   if (Value &groups = operands[GroupIndex]) {
     groups = sortByGroup(b, groups);
     Value &weight = operands[Weight];
@@ -251,5 +265,33 @@ Operands checkpoint::convertArguments(TensorBuilder &b, const Form &form,
       weight = repack(b, weight, {.bits = 8}, /*isTransposed=*/false,
                       form.getLogicalShape(Weight), 4);
   }
+  return operands;
+}
+
+// They are joined first, so that the code does not grow with their number.
+Operands checkpoint::stackArguments(TensorBuilder &b, const Form &form,
+                                    ArrayRef<ValueRange> layers) {
+  Form stack = form;
+  stack.outputs *= std::ssize(layers);
+  Operands operands;
+  for (auto [index, argument] : llvm::enumerate(form.arguments)) {
+    const Slot &slot = argument.slot;
+    std::optional<unsigned> axis = form.findAxis(slot, Split::Column);
+    SmallVector<Value> pieces;
+    for (ValueRange layer : layers)
+      pieces.push_back(reshape(b, layer[index],
+                               axis ? form.getStoredShape(slot) : Shape{1}));
+    Value joined = convert(b, stack, slot,
+                           b.emit<tensor::ConcatOp>(axis.value_or(0), pieces));
+    operands[slot.role] =
+        axis || treatsInput(argument)
+            ? joined
+            : reshape(b, repeatElements(b, joined, form.outputs),
+                      {stack.outputs, 1});
+  }
+  if (operands[ProductScale])
+    unfoldScales(b, operands,
+                 repeatElements(b, operands[InputScale], form.outputs),
+                 repeatElements(b, operands[InputZeroPoint], form.outputs));
   return operands;
 }

@@ -36,6 +36,18 @@ mlir::Value getF32(TensorBuilder &b, double number);
 /// of the input that each of them meets.
 Operands convertArguments(TensorBuilder &b, const Form &form,
                           mlir::ValueRange stored);
+/// The same for alike layers, one below the other: [layers * N, ...]. What a
+/// layer has one of comes for each of its rows, or if it is the input's as
+/// [layers].
+Operands stackArguments(TensorBuilder &b, const Form &form,
+                        llvm::ArrayRef<mlir::ValueRange> layers);
+
+/// A static `tensor` in another shape.
+mlir::Value reshape(TensorBuilder &b, mlir::Value tensor, const Shape &shape);
+
+/// Each element of `tensor` for `count` in a row, as one dimension.
+mlir::Value repeatElements(TensorBuilder &b, mlir::Value tensor, int64_t count);
+
 /// Column `order[i]` of `matrix` becomes column i.
 mlir::Value gatherColumns(TensorBuilder &b, mlir::Value matrix,
                           mlir::Value order);

@@ -29,8 +29,7 @@ struct Kernels {
   std::vector<Choice> choices;
 };
 
-/// What one rank of `options` runs for a layer of `form`.
-llvm::Expected<Kernels> chooseKernels(const Form &form, Split split,
+llvm::Expected<Kernels> chooseKernels(const Form &form,
                                       const ImportOptions &options,
                                       mlir::MLIRContext *context);
 
@@ -38,6 +37,7 @@ struct Report {
   Summary summary;
   llvm::StringRef target;
   int64_t ranks;
+  std::optional<int64_t> rank;
   llvm::ArrayRef<Layer> layers;
   llvm::MapVector<std::pair<const Form *, Split>, Kernels> kernels = {};
   std::vector<Problem> problems = {};

@@ -43,7 +43,9 @@ static void printHeading(const Report &report, raw_ostream &out) {
   if (summary.hasNormBias)
     out << "Every norm has a bias, since a key holds norm.bias.\n";
   out << "Kernels are for " << report.target;
-  if (report.ranks > 1)
+  if (report.rank)
+    out << ", on rank " << *report.rank << " of " << report.ranks;
+  else if (report.ranks > 1)
     out << ", on each of " << report.ranks << " ranks";
   out << ".\n\n";
 }

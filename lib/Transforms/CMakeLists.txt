@@ -6,5 +6,5 @@ quantir_add_library(QuantIRTransforms
           TypedViews.cpp Weights.cpp
   LINK QuantIRCodegen QuantIRDialect
   MLIR MLIRAnalysis MLIRArithDialect MLIRArithUtils MLIRControlFlowDialect
-       MLIRFuncDialect MLIRLinalgDialect MLIRMathDialect MLIRPass
-       MLIRQuantDialect MLIRSCFDialect MLIRTensorDialect MLIRTransformUtils)
+       MLIRFuncDialect MLIRLinalgDialect MLIRLinalgTransforms MLIRMathDialect
+       MLIRPass MLIRQuantDialect MLIRSCFDialect MLIRTensorDialect MLIRTransformUtils)

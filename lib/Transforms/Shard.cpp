@@ -7,8 +7,10 @@
 #include "Shard.h"
 
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/Iterators.h"
+#include "mlir/Transforms/WalkPatternRewriteDriver.h"
 #include "quantir/Passes.h"
 
 namespace quantir {
@@ -254,7 +256,7 @@ LogicalResult Sharder::shard(func::FuncOp function) {
         else if (isa<LinearOp>(op) && getSplit(op) == Split::Column)
           return op->emitOpError()
                  << "is split by column, but '" << op->user_begin()->getName()
-                 << "' leads to an op that needs all of its result; return it, "
+                 << "' or an op after it needs all of its result; return it, "
                     "and gather it across the ranks";
         else if (isa<LinearOp, MoeOp>(op))
           op->removeAttr(kSplitAttrName);
@@ -280,6 +282,10 @@ struct ShardPass : quantir::impl::ShardPassBase<ShardPass> {
       return emitError(module.getLoc())
              << "rank is " << rank.getValue() << " and tp is "
              << ranks.getValue() << ", but rank must be from 0 to tp - 1";
+    // Only linalg ops say which elements meet.
+    RewritePatternSet patterns(&getContext());
+    linalg::populateElementwiseToLinalgConversionPatterns(patterns);
+    walkAndApplyPatterns(module, std::move(patterns));
     WalkResult walk = module.walk([&](Operation *op) -> WalkResult {
       if (isa<LinearOp, MoeOp>(op) && !fallback && !op->hasAttr(kSplitAttrName))
         return op->emitOpError() << "has no '" << kSplitAttrName

@@ -173,9 +173,8 @@ void Sharder::splitRows(LinearOp op) {
   if (left) {
     units.emplace_back(typeOf(op.getRight()).getDimSize(0), "the right factor");
     if (DenseFPElementsAttr matrix; matchPattern(left, m_Constant(&matrix)))
-      units.emplace_back(
-          k / countDiagonalBlocks(matrix),
-          "what a diagonal block of the left factor mixes, a run");
+      units.emplace_back(k / countDiagonalBlocks(matrix),
+                         "the left factor's diagonal blocks, each for a run");
   }
   requireUnits(op, "K", k, units);
   if (hasFailed)

@@ -150,6 +150,7 @@ void quantir::packTypedViewsAndArguments(func::FuncOp function) {
     RankedTensorType type = typeOf(argument);
     SmallVector<OpOperand *> uses(llvm::make_pointer_range(argument.getUses()));
     argument.setType(getPackedType(argument));
+    function.removeArgAttr(argument.getArgNumber(), kSliceAttrName);
     // It is dead in the end unless other dialects' ops read it.
     Value view = unpack(b, argument, type);
     for (OpOperand *use : uses)

@@ -39,11 +39,14 @@ TEST(Checkpoint, GivesRecipesShapesAndShards) {
   EXPECT_EQ(layer.form->find(Role::Weight)->suffix, ".qweight");
   EXPECT_EQ(layer.form->find(Role::Weight)->shape, Shape({1024, 32}));
 
-  std::optional<Form> shard = getShard(*layer.form, layer.split, 4);
+  std::optional<Layer> shard =
+      checkpoint->getShard(layer, {1, 4}, Severity::Error);
   ASSERT_TRUE(shard);
-  EXPECT_EQ(shard->find(Role::WeightZeroPoint)->shape, Shape({2, 32}));
+  const Argument *zeros = shard->form->find(Role::WeightZeroPoint);
+  EXPECT_EQ(zeros->shape, Shape({2, 32}));
+  EXPECT_EQ(zeros->slice, Slice({{0, 8, {{2, 4}}}}));
   EXPECT_TRUE(checkpoint->getProblems().get().empty());
-  checkpoint->checkSplit(layer, 16);
+  EXPECT_FALSE(checkpoint->getShard(layer, {0, 16}, Severity::Warning));
   EXPECT_EQ(checkpoint->getProblems().get().size(), 1U);
 }
 

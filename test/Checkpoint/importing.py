@@ -78,18 +78,31 @@ class Importer:
         return self.call(folder, module, layer, x, *run_flags)
 
     def call(self, folder, module, layer, x, *run_flags):
-        np.save(self.scratch / "x.npy", np.asarray(x, np.float32))
-        sources = [self.scratch / "x.npy"] + [
+        inputs = [np.asarray(x, np.float32)]
+        return self.call_block(folder, module, layer, inputs, 1, *run_flags)[0]
+
+    def block(self, folder, name, inputs, results=1, flags=()):
+        """Runs a layer of several inputs or results, and checks its kernels."""
+        [layer] = self.layers(folder, name, flags=flags)
+        module = self(folder, f"--layer={name}", "--emit=mlir", *flags).stdout
+        return self.call_block(folder, module, layer, inputs, results, "--check")
+
+    def call_block(self, folder, module, layer, inputs, results, *run_flags):
+        sources = [self.scratch / f"x{index}.npy" for index in range(len(inputs))]
+        for path, array in zip(sources, inputs, strict=True):
+            np.save(path, array)
+        sources += [
             f"{folder / argument['file']}:{argument['tensor']}"
-            for argument in layer["arguments"][1:]
+            for argument in layer["arguments"][len(inputs) :]
         ]
+        outputs = [self.scratch / f"y{index}.npy" for index in range(results)]
         self.run(
             "quant-run",
             "-",
             f"--entry={layer['function']}",
             *(f"--input={source}" for source in sources),
-            f"--output={self.scratch / 'y.npy'}",
+            *(f"--output={path}" for path in outputs),
             *run_flags,
             input=module,
         )
-        return np.load(self.scratch / "y.npy").astype(np.float64)
+        return [np.load(path).astype(np.float64) for path in outputs]

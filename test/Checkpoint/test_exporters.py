@@ -20,6 +20,7 @@ WRITERS = (
 ROUNDOFF = {"bf16": 2**-8, "f16": 2**-11, "f32": 2**-20}
 # The cases that deserve a warning, and a word of it.
 WARNINGS = {
+    "mixed": "cannot fuse",
     "mixed-overlapping": "file's order",
     "output-random-matrix": "rounded to bf16",
     "w4a4-mxfp4-flatquant": "ignores it",

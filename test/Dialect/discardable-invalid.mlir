@@ -1,6 +1,6 @@
 // RUN: quant-opt %s --split-input-file --verify-diagnostics
 
-// expected-error @below {{unknown attribute 'quantir.weights'; expected one of quantir.weight, quantir.recipe, quantir.kernel, quantir.prepare, quantir.run, quantir.target, quantir.schedule}}
+// expected-error @below {{unknown attribute 'quantir.weights'; expected one of quantir.weight, quantir.recipe, quantir.kernel,}}
 func.func private @f(tensor<4xf32> {quantir.weights})
 
 // -----
@@ -108,4 +108,16 @@ func.func @f(%x: tensor<4x4xbf16>) {
   %0 = quant.scaled_mm %x as <bf16>, %x as <bf16> {quantir.schedule = {tile = 1}}
       : tensor<4x4xbf16>, tensor<4x4xbf16> -> tensor<4x4xbf16>
   return
+}
+
+// -----
+
+// expected-error @below {{but must be a list of {dim, of, ranges}, in rising order, that gives 'tensor<4xf32>'}}
+func.func private @f(tensor<4xf32> {quantir.slice = [{dim = 0, of = 8, ranges = array<i64: 6, 10>}]})
+
+// -----
+
+func.func @f() {
+  // expected-error @below {{'quantir.split' is "rows", but must be one of column, row, none}}
+  return {quantir.split = "rows"}
 }

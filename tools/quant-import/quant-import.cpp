@@ -39,6 +39,15 @@ int main(int argc, char **argv) {
       "tp", cl::init(1), cl::value_desc("ranks"), ours,
       cl::desc(
           "Check the split among this many ranks, and choose their kernels"));
+  cl::opt<int64_t> rank("rank", cl::value_desc("index"), ours,
+                        cl::desc("Give the shards of this rank, from 0"));
+  cl::opt<bool> splitsByExpert("expert-parallel", ours,
+                               cl::desc("Give each rank whole experts"));
+  cl::opt<bool> residual("residual", ours,
+                         cl::desc("Let a norm add a residual first"));
+  cl::opt<int64_t> pageSize("page-size", cl::init(Options().pageSize),
+                            cl::value_desc("tokens"), ours,
+                            cl::desc("Of an attention's cache (default: 16)"));
   cl::opt<Output> output(
       "emit", cl::init(Output::Table), ours, cl::desc("What to print"),
       cl::values(
@@ -60,11 +69,14 @@ int main(int argc, char **argv) {
                         "Says what a quantized checkpoint's layers run as\n"))
     return 1;
 
-  ImportOptions options{.reading = {{}, modelSlim},
+  ImportOptions options{.reading = {{}, modelSlim, residual, pageSize},
                         .layers = to_vector(layers),
                         .lower = selection.get(),
                         .ranks = ranks,
+                        .splitsByExpert = splitsByExpert,
                         .output = output};
+  if (rank.getNumOccurrences() != 0)
+    options.rank = rank;
   for (StringRef text : fusions)
     if (Error error =
             parseFusion(text).moveInto(options.reading.fusions.emplace_back()))

@@ -34,6 +34,18 @@ struct Options {
   /// They come before the usual ones.
   std::vector<Fusion> fusions;
   ModelSlimNumerics modelSlim = ModelSlimNumerics::Default;
+  /// Whether a norm's function adds a residual first.
+  bool addsResidual = false;
+  /// The tokens in a page of the cache.
+  int64_t pageSize = 16;
+};
+
+/// One of the ranks of tensor parallelism.
+struct Rank {
+  int64_t index = 0;
+  int64_t count = 1;
+  /// Whether the ranks get whole experts, in place of a part of each.
+  bool takesWholeExperts = false;
 };
 
 /// What a description says beside its linear layers.
@@ -67,16 +79,16 @@ public:
   virtual const Summary &getSummary() const = 0;
   /// The linear layers in the files, or else those that the config implies.
   virtual llvm::ArrayRef<Layer> getLayers() const = 0;
-  /// Also takes a fused name, or one that an engine has shortened. Without
-  /// tensors the rules decide even about a name that is not listed.
+  /// Also takes a fused name, one that an engine has shortened, and that of a
+  /// norm, an attention or a module of experts. Without tensors the rules
+  /// decide even about a name that is not listed.
   virtual llvm::Expected<Layer> findLayer(llvm::StringRef name) = 0;
-  /// Adds a problem for whatever keeps `layer` from being split among `ranks`.
-  virtual void checkSplit(const Layer &layer, int64_t ranks) = 0;
+  /// What `rank` runs of `layer`. If that cannot be split, it adds a problem of
+  /// that `severity` and gives nothing.
+  virtual std::optional<Layer> getShard(const Layer &layer, const Rank &rank,
+                                        Severity severity) = 0;
   virtual Problems &getProblems() = 0;
 };
-
-/// The share of `form` that each of `ranks` gets, if they all get the same.
-std::optional<Form> getShard(const Form &form, Split split, int64_t ranks);
 
 } // namespace quantir::checkpoint
 

@@ -10,6 +10,9 @@
 #include "quantir/Checkpoint/Scheme.h"
 #include "quantir/Numerics/Kronecker.h"
 #include "quantir/Numerics/Split.h"
+#include "quantir/TensorIO/Slice.h"
+
+#include <variant>
 
 namespace quantir::checkpoint {
 
@@ -35,6 +38,39 @@ struct Argument {
   Shape shape;
   /// The rotation that it belongs to, if any.
   const Rotation *rotation = nullptr;
+  /// The part of the stored tensor that `shape` is, in a shard.
+  Slice slice = {};
+};
+
+/// Whether it is applied to the input, before or as that is quantized.
+bool treatsInput(const Argument &argument);
+
+/// The routed experts of a module. The form's parts are those of each expert in
+/// turn, which end with its down projection; or two that are stacked already.
+struct Mixture {
+  int64_t partsPerExpert;
+  /// How many experts a token takes.
+  int64_t chosen;
+  std::optional<float> limit;
+  /// Whether the activation is gpt-oss's, on gates and ups in turns.
+  bool isGptOss;
+  /// The id of the first expert that the form has.
+  int64_t first = 0;
+};
+
+struct Norm {
+  float epsilon;
+  /// Whether the stored weight is one less than the factor.
+  bool addsOne;
+  bool hasResidual;
+};
+
+/// A step of decoding, which writes the new keys and values and attends.
+struct Attention {
+  int64_t heads;
+  int64_t cacheHeads;
+  int64_t channels;
+  int64_t pageSize;
 };
 
 /// What layers share that differ only in their numbers: one function runs them.
@@ -55,6 +91,16 @@ struct Form {
   std::vector<Argument> arguments = {};
   /// For a fused layer, whose arguments are theirs in turn.
   std::vector<const Form *> parts = {};
+  /// For each part of a fused layer, the first whose input is treated alike.
+  std::vector<size_t> inputOwners = {};
+  /// What it is, unless it is linear. The recipe's weight is then that of the
+  /// experts or the format of the cache.
+  std::variant<std::monostate, Mixture, Norm, Attention> block = {};
+  /// Of a shard: the part of the last dimension that its input and result are,
+  /// and whether the result must be summed over all ranks.
+  std::optional<Cut> inputCut = {};
+  std::optional<Cut> resultCut = {};
+  bool isPartial = false;
   /// Empty if the layer has none.
   std::string function = {};
 
@@ -65,6 +111,10 @@ struct Form {
   Shape getLogicalShape(Role role) const;
   /// What a tensor in `slot` should be stored as.
   Shape getStoredShape(const Slot &slot) const;
+  /// The dimension of that which follows N, or K, if any does.
+  std::optional<unsigned> findAxis(const Slot &slot, Split split) const;
+  /// The names of what the function takes before the layer's tensors.
+  llvm::SmallVector<llvm::StringRef> getInputNames() const;
   /// "fp8_w8a8".
   std::string getLabel() const;
 };
@@ -94,9 +144,13 @@ struct Layer {
   Split split = Split::None;
   /// The attention heads that a split must keep whole; 0 if none are known.
   int64_t heads = 0;
+  /// Of a layer that is stored fused: the heads of the keys, and again of the
+  /// values, that follow the queries; or whether all ups follow all gates.
+  int64_t cacheHeads = 0;
+  bool hasGatesFirst = false;
   /// One for each of the form's arguments, if the checkpoint has its tensors.
   llvm::ArrayRef<const StoredTensor *> tensors = {};
-  /// The layers that a fused one consists of.
+  /// The layers that a fused one or a mixture consists of.
   llvm::ArrayRef<Layer> parts = {};
 };
 

@@ -38,6 +38,11 @@ enum class Role : uint8_t {
   RotationMatrix,
   /// Permutes both the rows and the columns of that matrix.
   RotationOrder,
+  /// Of an attention's cache.
+  KeyScale,
+  KeyOffset,
+  ValueScale,
+  ValueOffset,
 };
 
 /// How integers lie in words, as `quant.repack` describes it.
@@ -159,7 +164,11 @@ struct quantir::Spelling<quantir::checkpoint::Role> {
                                        "product_scale",
                                        "product_bias",
                                        "rotation_matrix",
-                                       "rotation_order"};
+                                       "rotation_order",
+                                       "key_scale",
+                                       "key_offset",
+                                       "value_scale",
+                                       "value_offset"};
 };
 
 #endif // QUANTIR_CHECKPOINT_SCHEME_H

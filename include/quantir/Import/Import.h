@@ -21,6 +21,9 @@ struct ImportOptions {
   /// The target, and what steers selection.
   LowerOptions lower;
   int64_t ranks = 1;
+  /// If given, the layers are this rank's shards.
+  std::optional<int64_t> rank = std::nullopt;
+  bool splitsByExpert = false;
   Output output = Output::Table;
 };
 

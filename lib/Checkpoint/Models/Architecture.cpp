@@ -28,7 +28,8 @@ ModelWalker::ModelWalker(Json config, Json defaults, const ModelType &type,
 }
 
 void ModelWalker::emit(StringRef leaf, int64_t outputs, int64_t inputs,
-                       bool hasBias, int64_t heads, int64_t experts) {
+                       bool hasBias, int64_t heads, int64_t experts,
+                       int64_t cacheHeads) {
   if (isRefused)
     return;
   size_t length = name.size();
@@ -42,7 +43,7 @@ void ModelWalker::emit(StringRef leaf, int64_t outputs, int64_t inputs,
   else if (isRefused)
     config.refuse("describes more than " + Twine(kMaxLayers) + " layers");
   else
-    visit({name, outputs, inputs, experts, hasBias, heads});
+    visit({name, outputs, inputs, experts, hasBias, heads, cacheHeads});
   name.truncate(length);
 }
 

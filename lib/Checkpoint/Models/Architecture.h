@@ -25,6 +25,8 @@ struct LayerShape {
   /// The attention heads that the outputs of a query, key or value projection,
   /// or the inputs of an output projection, are divided into.
   int64_t heads = 0;
+  /// Those of the keys, if they and the values follow the queries.
+  int64_t cacheHeads = 0;
 };
 
 /// Visits the linear layers of the language model that `config` describes, in

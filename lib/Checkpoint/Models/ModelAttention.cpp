@@ -66,7 +66,8 @@ void ModelWalker::walkGroupedAttention() {
   bool bias =
       hasBias({"qkv_bias", "use_qkv_bias", "add_qkv_bias", "attention_bias"});
   if (!type.fusedQkv.empty()) {
-    emit(type.fusedQkv, (heads + 2 * kvHeads) * width, hidden, bias, heads);
+    emit(type.fusedQkv, (heads + 2 * kvHeads) * width, hidden, bias, heads, 0,
+         type.fusedQkv == "qkv_proj" ? kvHeads : 0);
   } else {
     int64_t parts = keys.flag({"attn_output_gate"}) ? 2 : 1;
     emit("q_proj", parts * heads * width, hidden, bias, heads);

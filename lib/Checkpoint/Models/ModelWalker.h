@@ -38,7 +38,8 @@ private:
   };
 
   void emit(llvm::StringRef leaf, int64_t outputs, int64_t inputs,
-            bool hasBias = false, int64_t heads = 0, int64_t experts = 0);
+            bool hasBias = false, int64_t heads = 0, int64_t experts = 0,
+            int64_t cacheHeads = 0);
   /// The first of these flags, or else the one for all of a model's layers.
   bool hasBias(ModelKeys::Keys flags) const;
 
