@@ -203,9 +203,9 @@ static void checkInput(Checker &checker, const ExpertProduct &product,
                    Element element) {
     Named named{(product.name + "_input_" + part).str(), value};
     if (isNeeded)
-      checker.present("L5", named, "the recipe stores it");
+      checker.present("L5", named, "its inputs need it");
     if (!isAllowed)
-      checker.absent("L5", named, "the recipe stores none");
+      checker.absent("L5", named, "its inputs have no such stored part");
     checker.elementType(named, element, "for " + nameFormat(format));
     checker.shape("X2", named, {experts}, "to hold one value per expert");
   };

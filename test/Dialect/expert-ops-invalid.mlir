@@ -67,7 +67,7 @@ func.func @G3(%x: tensor<9x8xbf16>, %w: tensor<3x4x8xbf16>, %counts: tensor<3xi3
 // expected-note @below {{}}
 quant.recipe @r = "w4a4_int4_flatquant"
 func.func @X1(%x: tensor<5x8xf16>, %ids: tensor<5x2xi32>, %weights: tensor<5x2xf32>, %gate_up: tensor<3x12x8xf16>, %down: tensor<3x8x6xf16>) {
-  // expected-error @below {{but must take none (rule X1)}}
+  // expected-error @below {{but must take none under recipe @r (rule X1)}}
   %0 = quant.moe @r %x, %ids, %weights, %gate_up, %down
       : tensor<5x8xf16>, tensor<5x2xi32>, tensor<5x2xf32>, tensor<3x12x8xf16>, tensor<3x8x6xf16> -> tensor<5x8xf16>
   return
@@ -78,7 +78,7 @@ func.func @X1(%x: tensor<5x8xf16>, %ids: tensor<5x2xi32>, %weights: tensor<5x2xf
 // expected-note @below {{}}
 quant.recipe @r = "mxfp8"
 func.func @X2(%x: tensor<5x8xf16>, %ids: tensor<5x2xi32>, %weights: tensor<5x2xf32>, %gate_up: tensor<3x12x8xf16>, %down: tensor<3x8x12xf16>) {
-  // expected-error @below {{for E, H and I (rule X2)}}
+  // expected-error @below {{for E, H and I under recipe @r (rule X2)}}
   %0 = quant.moe @r %x, %ids, %weights, %gate_up, %down
       : tensor<5x8xf16>, tensor<5x2xi32>, tensor<5x2xf32>, tensor<3x12x8xf16>, tensor<3x8x12xf16> -> tensor<5x8xf16>
   return
@@ -99,7 +99,7 @@ func.func @X3(%x: tensor<5x8xf16>, %ids: tensor<5x2xi32>, %weights: tensor<5x2xf
 // expected-note @below {{}}
 quant.recipe @r = "w8a8"
 func.func @L5(%x: tensor<5x8xf16>, %ids: tensor<5x2xi32>, %weights: tensor<5x2xf32>, %gate_up: tensor<3x12x8xf16>, %down: tensor<3x8x6xf16>) {
-  // expected-error @below {{the recipe stores it (rule L5)}}
+  // expected-error @below {{its inputs need it under recipe @r (rule L5)}}
   %0 = quant.moe @r %x, %ids, %weights, %gate_up, %down
       : tensor<5x8xf16>, tensor<5x2xi32>, tensor<5x2xf32>, tensor<3x12x8xf16>, tensor<3x8x6xf16> -> tensor<5x8xf16>
   return
