@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from Blocks import programs
 from Targets.GPU.presets import PRESETS, layers
 from Targets.GPU.shapes import tensor
 
@@ -71,3 +72,15 @@ def test_ragged_layer_with_a_bias(assert_fits, chip, recipe, m, n, k, element, t
         return %y : {y}
       }}"""
     assert_fits(source, chip, tilings=[tiling])
+
+
+@pytest.mark.parametrize(
+    ("chip", "recipe"), [("sm_90a", "fp8_block"), ("sm_100a", "nvfp4")]
+)
+def test_mixture_of_experts(assert_fits, chip, recipe):
+    assert_fits(programs.moe(recipe, "?", 2880, 2880, 128, 4, bias=True), chip)
+
+
+def test_ragged_residual_beside_the_most_sums(assert_fits):
+    source = programs.epilogue("residual", "w8a8", 4096, 1030, 4096)
+    assert_fits(source, "sm_80", tilings=["large"])
