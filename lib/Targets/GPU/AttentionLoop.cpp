@@ -6,6 +6,7 @@
 
 #include "Attention.h"
 #include "Chunks.h"
+#include "DeviceMath.h"
 #include "Teams.h"
 #include "Traversal.h"
 
@@ -33,17 +34,20 @@ struct Places {
 /// What one turn hands to the next.
 struct State {
   Exprs flatten() const;
-  /// Takes the values that `flatten` gave for a state of this shape.
-  State with(ArrayRef<Expr> values) const;
+  /// Takes what `flatten` gave for a state of this shape.
+  State with(ArrayRef<Expr> flat) const;
 
   /// Of the lane's head 0.
   Expr top;
   Expr total;
   /// For each head.
   Exprs sums;
-  Places places;
-  /// A chunk for each token.
-  Exprs keys;
+  /// The last turn's tokens, which the sums still lack.
+  Expr live;
+  Exprs logits;
+  Exprs values;
+  /// Those of the next turn.
+  Exprs pages;
 };
 
 class Team {
@@ -54,11 +58,16 @@ public:
   SmallVector<Softmax> run() const;
 
 private:
-  Places locate(Expr base) const;
+  /// The team's first token in the turn that starts at `base`.
+  Expr getFirst(Expr base) const;
+  Exprs loadPages(Expr base) const;
+  Places locate(Expr base, ArrayRef<Expr> pages) const;
   Exprs load(Expr cache, const Places &places) const;
   Expr decode(Expr chunk) const;
   /// Gives the product of `channels` with the lane's head 0, over all lanes.
   Expr multiplyQuery(Expr channels) const;
+  Exprs findLogits(ArrayRef<Expr> keys, Expr live) const;
+  State addValues(const State &state) const;
   State takeTurn(Expr base, const State &state) const;
 
   Workgroup &group;
@@ -79,19 +88,19 @@ private:
 } // namespace
 
 Exprs State::flatten() const {
-  Exprs values = {top, total, places.live};
-  for (const Exprs *part : {&sums, &places.slots, &keys})
-    values.append(*part);
-  return values;
+  Exprs flat = {top, total, live};
+  for (const Exprs *part : {&sums, &logits, &values, &pages})
+    flat.append(*part);
+  return flat;
 }
 
-State State::with(ArrayRef<Expr> values) const {
+State State::with(ArrayRef<Expr> flat) const {
   State state = *this;
-  for (Expr *part : {&state.top, &state.total, &state.places.live})
-    *part = values.consume_front();
-  for (Exprs *part : {&state.sums, &state.places.slots, &state.keys})
+  for (Expr *part : {&state.top, &state.total, &state.live})
+    *part = flat.consume_front();
+  for (Exprs *part : {&state.sums, &state.logits, &state.values, &state.pages})
     for (Expr &value : *part)
-      value = values.consume_front();
+      value = flat.consume_front();
   return state;
 }
 
@@ -119,18 +128,27 @@ Team::Team(Workgroup &group, const Vendor &vendor, const AttentionPlan &plan,
     shift = multiplyQuery(loadChannels(*inputs.keyOffset, task.group));
 }
 
-Places Team::locate(Expr base) const {
-  base = base + (group.thread / plan.getCrew() * plan.tokens).zext(64);
+Expr Team::getFirst(Expr base) const {
+  return base + (group.thread / plan.getCrew() * plan.tokens).zext(64);
+}
+
+Exprs Team::loadPages(Expr base) const {
+  Expr row = inputs.pages + task.sequence * inputs.pagesPerSequence * 4;
+  Exprs pages;
+  for (int64_t first = 0; first < plan.tokens; first += together) {
+    Expr token = min(getFirst(base) + first, task.end - 1);
+    pages.push_back(
+        e.load(e.intType(32), row + floorDiv(token, plan.pageSize) * 4, 4));
+  }
+  return pages;
+}
+
+Places Team::locate(Expr base, ArrayRef<Expr> pages) const {
   Places places = {e.i32(0), {}};
   for (int64_t first = 0; first < plan.tokens; first += together) {
-    Expr token = base + first;
+    Expr token = getFirst(base) + first;
     Expr entry = floorDiv(min(token, task.end - 1), plan.pageSize);
-    Expr page =
-        e.load(e.intType(32),
-               inputs.pages +
-                   (task.sequence * inputs.pagesPerSequence + entry) * 4,
-               4)
-            .sext(64);
+    Expr page = pages[first / together].sext(64);
     Expr exists = (token < task.end) & (page >= 0) & (page < inputs.pageCount);
     Expr count =
         select(exists, min(task.end - token, together).zext(32), e.i32(0));
@@ -171,39 +189,39 @@ Expr Team::multiplyQuery(Expr channels) const {
   return reduceLanes(group, sums[0], plan.heads, plan.lanes, operator+);
 }
 
-// The values load while the keys are multiplied, and the next keys while the
-// values are, so neither needs a second set of registers.
-State Team::takeTurn(Expr base, const State &state) const {
+static Expr isLive(Expr live, int64_t token) {
+  return ne(live & (1 << token), 0);
+}
+
+Exprs Team::findLogits(ArrayRef<Expr> keys, Expr live) const {
+  return llvm::map_to_vector(llvm::seq(plan.tokens), [&](int64_t token) {
+    Expr logit = multiplyQuery(decode(keys[token]));
+    return select(isLive(live, token), shift ? logit - shift : logit,
+                  e.f32(-INFINITY));
+  });
+}
+
+State Team::addValues(const State &state) const {
   State next = state;
-  Exprs values = load(inputs.values, state.places);
-  next.places = locate(base + plan.getStep());
-  auto isLive = [&](int64_t token) {
-    return ne(state.places.live & (1 << token), 0);
+  Expr highest = state.logits.front();
+  for (Expr logit : llvm::drop_begin(state.logits))
+    highest = max(logit, highest);
+  next.top =
+      select(ne(state.live, 0), Softmax::raise(state.top, highest), state.top);
+  auto weigh = [&](Expr logit) {
+    return relaxRounding(e, [&] { return emitExp(logit - next.top); });
   };
-
-  Exprs logits;
-  Expr highest = e.f32(-INFINITY);
-  for (int64_t token : llvm::seq(plan.tokens)) {
-    Expr logit = multiplyQuery(decode(state.keys[token]));
-    logits.push_back(
-        select(isLive(token), shift ? logit - shift : logit, e.f32(-INFINITY)));
-    highest = max(logits.back(), highest);
-  }
-  next.keys = load(inputs.keys, next.places);
-
-  next.top = select(ne(state.places.live, 0),
-                    Softmax::raise(state.top, highest), state.top);
-  Expr decay = emitExp(state.top - next.top);
+  Expr decay = weigh(state.top);
   next.total = state.total * decay;
   for (int64_t place : llvm::seq(plan.heads))
     next.sums[place] = state.sums[place] * exchange(group, decay, place);
   for (int64_t token : llvm::seq(plan.tokens)) {
-    Expr weight = emitExp(logits[token] - next.top);
+    Expr weight = weigh(state.logits[token]);
     next.total = next.total + weight;
-    Expr chunk = values[token];
+    Expr chunk = state.values[token];
     // A weight of zero does not cancel a NaN.
     if (!infoOf(plan.element).isInteger())
-      chunk = select(isLive(token), chunk, chunk.like(0));
+      chunk = select(isLive(state.live, token), chunk, chunk.like(0));
     Expr channels = decode(chunk);
     for (int64_t place : llvm::seq(plan.heads))
       next.sums[place] =
@@ -212,19 +230,42 @@ State Team::takeTurn(Expr base, const State &state) const {
   return next;
 }
 
+// The keys load while the last turn's values are added, and the values while
+// the keys are multiplied, so neither needs a second set of registers.
+// Compilers would move each load down to its use: the fences hold back LLVM,
+// and the branches ptxas.
+State Team::takeTurn(Expr base, const State &state) const {
+  Places places = locate(base, state.pages);
+  Exprs keys = load(inputs.keys, places);
+  vendor.separateRuns(e);
+  State next = state.with(e.choose(
+      base > task.begin, [&] { return addValues(state).flatten(); },
+      [&] { return state.flatten(); }));
+  next.live = places.live;
+  next.pages = loadPages(base + plan.getStep());
+  next.values = load(inputs.values, places);
+  vendor.separateRuns(e);
+  next.logits = e.choose(
+      base < task.end, [&] { return findLogits(keys, places.live); },
+      [&] { return state.logits; });
+  return next;
+}
+
 SmallVector<Softmax> Team::run() const {
   Softmax empty = Softmax::getEmpty(e, plan.width);
-  State state = {empty.top,
-                 empty.total,
-                 Exprs(plan.heads, empty.sums),
-                 locate(task.begin),
-                 {}};
-  state.keys = load(inputs.keys, state.places);
-  state =
-      state.with(e.loop(task.begin, task.end, plan.getStep(), state.flatten(),
-                        [&](Expr base, ArrayRef<Expr> carried) {
-                          return takeTurn(base, state.with(carried)).flatten();
-                        }));
+  State state = {.top = empty.top,
+                 .total = empty.total,
+                 .sums = Exprs(plan.heads, empty.sums),
+                 .live = e.i32(0),
+                 .logits = Exprs(plan.tokens, e.f32(0)),
+                 .values =
+                     Exprs(plan.tokens, e.zero(e.intType(32, plan.width / 4))),
+                 .pages = loadPages(task.begin)};
+  state = state.with(
+      e.loop(task.begin, task.end + plan.getStep(), plan.getStep(),
+             state.flatten(), [&](Expr base, ArrayRef<Expr> carried) {
+               return takeTurn(base, state.with(carried)).flatten();
+             }));
   return llvm::map_to_vector(llvm::seq(plan.heads), [&](int64_t place) {
     return Softmax{exchange(group, state.top, place),
                    exchange(group, state.total, place), state.sums[place]};

@@ -11,8 +11,8 @@
 #include "mlir/Dialect/Math/Transforms/Passes.h"
 #include "mlir/IR/TypeUtilities.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
-#include "quantir/Codegen/Emitter.h"
 #include "quantir/Targets/Leftovers.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 #include <limits>
 #include <numbers>
@@ -90,4 +90,21 @@ LogicalResult device::expandMath(Operation *root) {
   // Whatever did not converge is reported below.
   (void)applyPatternsGreedily(root, std::move(patterns));
   return failure(root->walk(verifySupported).wasInterrupted());
+}
+
+Expr device::relaxRounding(Emitter &e, function_ref<Expr()> emit) {
+  Block &block = *e.getInsertionBlock();
+  Block::iterator end = e.getInsertionPoint();
+  Operation *last = end == block.begin() ? nullptr : &*std::prev(end);
+  Expr result = emit();
+  for (Operation &op : llvm::make_range(
+           last ? std::next(last->getIterator()) : block.begin(), end))
+    TypeSwitch<Operation *>(&op)
+        .Case<arith::AddFOp, arith::SubFOp, arith::MulFOp>([](auto exact) {
+          exact.setFastmath(arith::FastMathFlags::contract);
+        })
+        .Case([](arith::DivFOp exact) {
+          exact.setFastmath(arith::FastMathFlags::afn);
+        });
+  return result;
 }

@@ -8,6 +8,7 @@
 #define QUANTIR_LIB_TARGETS_GPU_DEVICEMATH_H
 
 #include "mlir/IR/Operation.h"
+#include "quantir/Codegen/Emitter.h"
 
 namespace quantir::device {
 
@@ -15,6 +16,11 @@ namespace quantir::device {
 /// neither libdevice nor ROCm's libraries are needed. What is left over, and
 /// would abort a back end, is an error.
 mlir::LogicalResult expandMath(mlir::Operation *root);
+
+/// Lets the back end contract the f32 arithmetic that `emit` adds, and divide
+/// by an approximate reciprocal. That is within 2 units in the last place, but
+/// gives zero for a divisor above 2^126.
+Expr relaxRounding(Emitter &e, llvm::function_ref<Expr()> emit);
 
 } // namespace quantir::device
 

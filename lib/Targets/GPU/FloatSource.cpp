@@ -7,6 +7,7 @@
 #include "FloatSource.h"
 #include "Casts.h"
 #include "Chunks.h"
+#include "DeviceMath.h"
 #include "Teams.h"
 
 #include "quantir/Codegen/RowMath.h"
@@ -106,9 +107,12 @@ Expr FloatReader::combine(const Spot &spot, const Pair &inputs) const {
     std::tie(first, second) =
         Pair{first.slice(0, width, 2), first.slice(1, width, 2)};
   SwigluOp swiglu = source.swiglu;
-  return clearTail(
-      spot, round(swiglu ? emitSwiglu(swiglu.getSettings(), first, second)
-                         : first + second));
+  if (!swiglu)
+    return clearTail(spot, round(first + second));
+  // Exact steps would take longer than the loads.
+  return clearTail(spot, round(relaxRounding(e, [&] {
+                     return emitSwiglu(swiglu.getSettings(), first, second);
+                   })));
 }
 
 Exprs FloatReader::combineAll(ArrayRef<Spot> spots) const {
@@ -139,7 +143,9 @@ void FloatReader::normalizeRow(Workgroup &group,
                                const Traversal::Share &share) {
   // With registers to spare, the weights load while the team meets.
   SmallVector<Pair> weights;
-  if (std::ssize(held) * width * bits <= kBatchWords * 32)
+  if (!source.bias &&
+      std::ssize(held) * width * infoOf(source.weight->element).bits <=
+          kBatchWords * 32)
     for (const Spot &spot : share.spots)
       weights.push_back(loadWeights(spot));
 
