@@ -1,4 +1,4 @@
 quantir_add_unittest(ReferenceTests
-  SOURCES CastTest.cpp ProductTest.cpp
+  SOURCES BlockTest.cpp CastTest.cpp ProductTest.cpp
   LINK QuantIRReference
   MLIR MLIRIR MLIRQuantDialect)
