@@ -4,16 +4,18 @@
 //
 //===----------------------------------------------------------------------===//
 
-// These ops run on the calling thread. Only matrix products are arranged for
-// speed, and every sum keeps its order.
+// These ops run on the calling thread. Only matrix products and gathers are
+// arranged for speed, and every sum keeps its order.
 
 #include "Stages.h"
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/ControlFlow/IR/ControlFlowOps.h"
 #include "mlir/Dialect/Linalg/Passes.h"
 #include "mlir/Dialect/Linalg/Transforms/Transforms.h"
 #include "mlir/Dialect/Math/Transforms/Passes.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 
 using namespace mlir;
 using namespace quantir;
@@ -125,14 +127,43 @@ static void guardGather(memref::LoadOp load) {
   if (!load->getParentOfType<linalg::LinalgOp>() || load.getIndices().empty())
     return;
   Emitter e(load.getLoc(), load);
-  Expr isInside = eq(e.i64(0), 0);
   for (auto [dimension, value] : llvm::enumerate(load.getIndices())) {
     Expr index = e.size(value);
-    isInside =
-        isInside & (index >= 0) & (index < e.dim(load.getMemRef(), dimension));
+    cf::AssertOp::create(
+        e, (index >= 0) & (index < e.dim(load.getMemRef(), dimension)),
+        "tensor.extract: an index lies outside the tensor");
   }
-  cf::AssertOp::create(e, isInside,
-                       "tensor.extract: an index lies outside the tensor");
+}
+
+/// Reads and checks the indices of a gather once for each row that shares them,
+/// so that LLVM can vectorize the row. It cannot see that no store changes
+/// them.
+static void lowerGather(linalg::GenericOp op) {
+  auto onlyReads = [](Operation &nested) {
+    return isa<memref::LoadOp, cf::AssertOp>(nested) ||
+           (isPure(&nested) && nested.getNumRegions() == 0);
+  };
+  // The innermost loop must be known to run.
+  if (op.getOps<memref::LoadOp>().empty() || op.getNumLoops() == 0 ||
+      op.getStaticLoopRanges().back() <= 0 ||
+      !llvm::all_of(op.getOps(), onlyReads))
+    return;
+  IRRewriter rewriter(op);
+  FailureOr<linalg::LinalgLoops> loops = linalg::linalgOpToLoops(rewriter, op);
+  if (failed(loops))
+    return;
+  auto row = cast<scf::ForOp>(loops->back());
+  auto isOutside = [&](Value v) { return row.isDefinedOutsideOfLoop(v); };
+  for (Operation &nested :
+       llvm::make_early_inc_range(row.getBody()->without_terminator())) {
+    auto load = dyn_cast<memref::LoadOp>(nested);
+    bool changes =
+        load && llvm::is_contained(op.getOutputs(), load.getMemRef());
+    if (!changes && onlyReads(nested) &&
+        llvm::all_of(nested.getOperands(), isOutside))
+      nested.moveBefore(row);
+  }
+  op.erase();
 }
 
 /// Upstream's lowering of a strided copy calls a library that we do not link.
@@ -150,11 +181,14 @@ static void expandStridedCopy(memref::CopyOp copy) {
 }
 
 LogicalResult quantir::lowerLeftovers(func::FuncOp function) {
-  function.getContext()->loadDialect<linalg::LinalgDialect>();
+  function.getContext()
+      ->loadDialect<affine::AffineDialect, linalg::LinalgDialect,
+                    scf::SCFDialect>();
   function.walk(guardGather);
   function.walk(expandStridedCopy);
   function.walk(tileProduct);
   function.walk(tileTranspose);
+  function.walk(lowerGather);
   return runPasses(function, [](OpPassManager &passes) {
     passes.addPass(createConvertLinalgToLoopsPass());
     // LLVM would round each bf16 result in a library call.

@@ -105,6 +105,24 @@ func.func @gather(%table: tensor<?xf32>, %ids: tensor<3xi32>) -> tensor<3xf32> {
   return %y : tensor<3xf32>
 }
 
+// The index of a row is read and checked once for all of it.
+// RUN: not quant-run %s --entry=rows --dims=0 2>&1 | FileCheck %s --check-prefix=ROWS
+// ROWS: error: @rows: tensor.extract: an index lies outside the tensor
+func.func @rows(%table: tensor<?x40xf32>, %ids: tensor<3xi32>) -> tensor<3x40xf32> {
+  %empty = tensor.empty() : tensor<3x40xf32>
+  %y = linalg.generic {
+      indexing_maps = [affine_map<(i, j) -> (i)>, affine_map<(i, j) -> (i, j)>],
+      iterator_types = ["parallel", "parallel"]}
+      ins(%ids : tensor<3xi32>) outs(%empty : tensor<3x40xf32>) {
+  ^bb0(%id: i32, %unused: f32):
+    %row = arith.index_cast %id : i32 to index
+    %column = linalg.index 1 : index
+    %value = tensor.extract %table[%row, %column] : tensor<?x40xf32>
+    linalg.yield %value : f32
+  } -> tensor<3x40xf32>
+  return %y : tensor<3x40xf32>
+}
+
 // A product that starts from an empty tensor starts from zero.
 // RUN: quant-run %s --entry=reshape --dims=3 | FileCheck %s --check-prefix=RESHAPE
 // RESHAPE: result 0: tensor<2x2xf32> [3, 3, 3, 3]
