@@ -119,6 +119,14 @@ def test_attention_over_splits(check, target, heads, cache, element):
     check(source, target, inputs=inputs)
 
 
+def test_a_nan_in_attention_spoils_only_its_results(check):
+    source, inputs = attention(8, (9, 16, 4, 24), [600], "f8E4M3FN")
+    query, keys, values, *_, key_offset, _ = inputs
+    query[0, 0, 1], key_offset[3, 2] = np.nan, np.nan
+    keys[2, 3, 1, 5], values[4, 0, 2, 7] = 0x7F, 0xFF
+    check(source, BEST, inputs=inputs)
+
+
 def test_attention_does_not_depend_on_the_threads(run, check, tmp_path):
     source, inputs = attention(4, (40, 16, 2, 32), [9000, 300])
     check(source, BEST, inputs=inputs)
