@@ -158,6 +158,31 @@ def calls_only_launch(host):
     )
 
 
+def cache_in_place(host):
+    host.enter()
+    cache = host.upload(host.rng.integers(-99, 99, (3, 4, 2, 8), np.int8))
+    values = np.arange(32, dtype=np.float32).reshape(2, 2, 8)
+    wanted = cache.copy()
+    wanted[2, 1], wanted[0, 3] = values
+    inputs = [cache, *map(host.upload, (values, np.int32([9, 3]), values[0] ** 0))]
+
+    def invoke(suffix, *arrays):
+        pointers = [c_void_p(array.ctypes.data) for array in arrays]
+        assert host.library["cache" + suffix](c_int64(3), *pointers, None) == 0
+
+    size = np.zeros(1, np.uint64)
+    invoke("_prepared_size", size)
+    prepared, workspace = host.allocate(int(size[0])), host.allocate(0)
+    invoke("_prepare", prepared)
+    # Only a result in other memory takes a launch that copies.
+    for result, launches in [(host.upload(cache * 0), 2), (cache, 1)]:
+        host.log()
+        invoke("", *inputs, result, prepared, workspace)
+        assert sum(line.startswith("launch") for line in host.log()) == launches
+        host.synchronize(None)
+        np.testing.assert_array_equal(result, wanted)
+
+
 def aligned_tensors(host):
     """Those in the caller's blocks start at multiples of 256 bytes."""
     host.enter()

@@ -39,6 +39,10 @@ def test_alignment(stand_in):
     stand_in.play("aligned_tensors", "sm_80")
 
 
+def test_a_cache_is_written_in_place(stand_in):
+    stand_in.play("cache_in_place", "sm_80", "cache")
+
+
 @each_vendor
 def test_products(stand_in, chip):
     log = stand_in.play("products", chip, "layer")
