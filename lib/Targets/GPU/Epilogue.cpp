@@ -52,9 +52,14 @@ public:
     return left ? inside + min(max(left - 1, 0), offset).zext(64)
                 : first + offset;
   }
-  /// The same for an aligned run of `length`, which divides the size.
-  Expr clampRun(int64_t offset, int64_t length) const {
-    return left ? clamp(offset) & -length : clamp(offset);
+  /// The same as an address in `line`, for an aligned run of `length` elements
+  /// that divides the size. What differs between runs takes only an i32.
+  Expr locateRun(Expr line, int64_t offset, int64_t length,
+                 int64_t bytes) const {
+    if (!left)
+      return line + first * bytes + offset * bytes;
+    return line + (inside & -length) * bytes +
+           (min(max(left - length, 0), offset) * bytes).zext(64);
   }
 
   Expr first;
@@ -131,7 +136,7 @@ static Exprs loadFusedInput(Emitter &e, const Product &product,
         address = address + (input.hasColumns ? row * product.n : row) * bytes;
       }
       if (input.hasColumns)
-        address = address + place.columns.clampRun(at.column, run) * bytes;
+        address = place.columns.locateRun(address, at.column, run, bytes);
       numbers =
           e.load(Emitter::vectorOf(run, type), address, run * bytes).toFloat();
     }
@@ -188,6 +193,7 @@ static Exprs finish(Emitter &e, const Product &product, const Place &place,
     number = times(number, times(lhs.factor, rhs.factor));
     results.push_back(rhs.bias ? number + rhs.bias : number);
   }
+  applyFusedOps(e, product, place, sums.positions, results);
   return results;
 }
 
@@ -242,25 +248,13 @@ static void store(const Rows &target, Expr firstRow, const Place &place,
 
 static void storeResults(Emitter &e, const Product &product, const Place &place,
                          const Sums &sums) {
-  // The inputs of fused ops take registers, and loads do not pass stores.
-  constexpr size_t kFusedAtOnce = 32;
-  Exprs results = finish(e, product, place, sums);
-  size_t atOnce = product.fusedInputs.empty() ? results.size() : kFusedAtOnce;
-  for (size_t first = 0; first < results.size(); first += atOnce) {
-    auto positions =
-        ArrayRef(sums.positions).drop_front(first).take_front(atOnce);
-    auto part = MutableArrayRef(results).slice(first, positions.size());
-    applyFusedOps(e, product, place, positions, part);
-    store(product.result, place.batch * product.m, place, positions, part);
-  }
+  store(product.result, place.batch * product.m, place, sums.positions,
+        finish(e, product, place, sums));
 }
 
 Exprs device::finishSums(Emitter &e, const Plan &plan, const Work &work,
                          const Sums &sums) {
-  Place place(plan, work, sums);
-  Exprs results = finish(e, plan.product, place, sums);
-  applyFusedOps(e, plan.product, place, sums.positions, results);
-  return results;
+  return finish(e, plan.product, {plan, work, sums}, sums);
 }
 
 void device::emitEpilogue(Emitter &e, const Plan &plan, const Work &work,

@@ -82,5 +82,5 @@ def test_mixture_of_experts(assert_fits, chip, recipe):
 
 
 def test_ragged_residual_beside_the_most_sums(assert_fits):
-    source = programs.epilogue("residual", "w8a8", 4096, 1030, 4096)
+    source = programs.epilogue("residual", "w8a8", "?", 1031, 4096)
     assert_fits(source, "sm_80", tilings=["large"])
