@@ -7,6 +7,7 @@
 #include "quantir/Codegen/RowMath.h"
 
 #include "FloatBits.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "quantir/Codegen/Numerics.h"
 
 #include <numbers>
@@ -14,9 +15,17 @@
 using namespace quantir;
 
 Expr quantir::emitRoundThrough(Element element, Expr value) {
-  return element == Element::F32
-             ? value
-             : emitDecode(element, emitRound(element, value));
+  if (element == Element::F32)
+    return value;
+  auto tile = mlir::dyn_cast<mlir::RankedTensorType>(value.getType());
+  if (!tile)
+    return emitDecode(element, emitRound(element, value));
+  // On Ascend's tiles each op takes a pass and a buffer, and casts are exact.
+  mlir::ImplicitLocOpBuilder &builder = value.getBuilder();
+  mlir::Type narrow = tile.clone(getStorageType(builder.getContext(), element));
+  return Expr(builder, mlir::arith::TruncFOp::create(builder, narrow,
+                                                     mlir::Value(value)))
+      .toFloat();
 }
 
 Expr quantir::emitExp(Expr x) {

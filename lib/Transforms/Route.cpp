@@ -26,6 +26,11 @@ SmallVector<Value> quantir::decomposeRoute(RouteOp op) {
   int64_t k = op.getIds().getType().getDimSize(1);
   Sizes chosen = {all[0], b.getIndexAttr(k)};
 
+  // Nothing can be sliced from no rows.
+  if (isZeroInteger(all[0]))
+    return {b.castShape(b.empty(chosen, b.getI32Type()), op.getIds().getType()),
+            b.castShape(b.empty(chosen, f32), op.getWeights().getType())};
+
   // Finite logits have an order, and differences that are no NaN.
   Value logits =
       b.map(op.getLogits(), b.empty(all, f32),

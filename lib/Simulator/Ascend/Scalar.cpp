@@ -128,7 +128,7 @@ ArrayRef<Model> ascend::getScalarModels() {
   static const Model models[] = {
       {"scf.for", runFor, "lower upper step inits:any*",
        "pipeline.cubeonly pipeline.veconly"},
-      {"scf.if", runIf, "condition"},
+      {"scf.if", runIf, "condition", "pipeline.cubeonly pipeline.veconly"},
 
       {"arith.constant", constant, "", "value"},
       {"arith.addi", onIntegers<std::plus{}>, "a b"},
@@ -174,6 +174,9 @@ ArrayRef<Model> ascend::getScalarModels() {
       {"arith.minnumf", onFloats<viaAPFloat<minnum>>, "a b"},
       {"arith.cmpf", compareFloats, "a b", "predicate"},
       {"arith.negf", [](Call &call) { setNumber(call, -getNumber(call, "a")); },
+       "a"},
+      {"math.sqrt",
+       [](Call &call) { setNumber(call, std::sqrt(getNumber(call, "a"))); },
        "a"},
       {"arith.extf arith.truncf arith.sitofp",
        [](Call &call) { setNumber(call, getNumber(call, "a")); }, "a"},

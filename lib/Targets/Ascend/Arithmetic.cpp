@@ -59,6 +59,9 @@ static Expr emitCast(Expr tile, Type element, RoundMode mode) {
 }
 
 Expr ascend::convert(Expr tile, Type element, RoundMode mode) {
+  if (auto widening = Value(tile).getDefiningOp<arith::ExtFOp>();
+      widening && getElementTypeOrSelf(widening.getIn()) == element)
+    return {tile.getBuilder(), widening.getIn()};
   bool mayHaveFraction = tile.getElementType().isFloat();
   while (tile.getElementType() != element) {
     Type from = tile.getElementType();
@@ -167,6 +170,7 @@ private:
   Expr inverseRoot() {
     return 1.0 / e.wrap(math::SqrtOp::create(e, Value(operand(0))));
   }
+  Expr approximate() { return expandMath(e, op); }
   Expr multiplyAdd() { return operand(0) * operand(1) + operand(2); }
   Expr copySign() {
     return (emitSignless(operand(0)) | (operand(1).asInt() & INT32_MIN))
@@ -228,6 +232,7 @@ Lowering::Rule Lowering::findRule(Operation *op) {
       {"math.absi", &L::absolute},
       {"math.ceil", &L::round<RoundMode::Ceil>},
       {"math.copysign", &L::copySign},
+      {"math.erf", &L::approximate},
       {"math.exp", &L::onTiles<hivm::VExpOp>},
       {"math.floor", &L::round<RoundMode::Floor>},
       {"math.fma", &L::multiplyAdd},
@@ -236,6 +241,7 @@ Lowering::Rule Lowering::findRule(Operation *op) {
       {"math.roundeven", &L::round<RoundMode::Rint>},
       {"math.rsqrt", &L::inverseRoot},
       {"math.sqrt", &L::onTiles<hivm::VSqrtOp>},
+      {"math.tanh", &L::approximate},
       {"math.trunc", &L::round<RoundMode::Trunc>},
       {"tensor.splat", &L::splat}};
   return rules.lookup(op->getName().getStringRef());

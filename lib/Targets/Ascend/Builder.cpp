@@ -293,9 +293,11 @@ Core Launcher::build(const Twine &name, Unit unit,
   return core;
 }
 
-bool Launcher::fits(Unit unit, function_ref<void(Core &)> body) {
+bool Launcher::fits(Unit unit, int64_t spare, function_ref<void(Core &)> body) {
   OwningOpRef<func::FuncOp> function = build("trial", unit, body).function;
-  return !errorToBool(checkBuffers(*function, spec));
+  Spec smaller = spec;
+  smaller.buffers.ub -= spare;
+  return !errorToBool(checkBuffers(*function, smaller));
 }
 
 void Launcher::launch(const Twine &name, Unit unit, int64_t variants,

@@ -8,9 +8,9 @@ quantir_add_library(QuantIRAscend
     Dialects.cpp
     Kernels.cpp
     Kronecker.cpp
-    Lanes.cpp
     Leftovers.cpp
     Marks.cpp
+    Math.cpp
     Matmul.cpp
     Method.cpp
     Module.cpp

@@ -20,6 +20,10 @@ constexpr int64_t kLeastSide = 32;
 /// The length of a tile's rows at which copies reach their full rate.
 constexpr int64_t kRowBytes = 512;
 
+/// ascend910b's planner leaves gaps among an epilogue's tiles of mixed widths,
+/// up to this many tiles of f32.
+constexpr int64_t kEpilogueGaps = 2;
+
 /// The least power of two from `least` to `most` that covers `extent`.
 static int64_t cover(std::optional<int64_t> extent, int64_t least,
                      int64_t most) {
@@ -125,15 +129,19 @@ static void launchTiles(Launcher &launcher, StringRef name,
       shareDenseTiles(core, shared, tiling, rows == kFractal);
   };
   SmallVector<Tiling> tilings = listTilings(product, rows);
+  auto findFitting = [&](const Product &tried, int64_t spareTiles) {
+    return *std::find_if(
+        tilings.begin(), tilings.end() - 1, [&](Tiling tiling) {
+          return launcher.fits(Unit::Cube, spareTiles * tiling.m * tiling.n * 4,
+                               [&](Core &core) { share(core, tried, tiling); });
+        });
+  };
   // An epilogue takes room, but must not change the order of the additions.
   if (product.epilogue) {
     Product plain = product;
     plain.epilogue = nullptr;
-    tilings = listSmallerTilings(
-        *std::find_if(tilings.begin(), tilings.end() - 1, [&](Tiling tiling) {
-          return launcher.fits(Unit::Cube,
-                               [&](Core &core) { share(core, plain, tiling); });
-        }));
+    tilings = listSmallerTilings(findFitting(plain, 0));
+    tilings = {findFitting(product, launcher.spec.isA5 ? 0 : kEpilogueGaps)};
   }
   launcher.launch(name, Unit::Cube, std::ssize(tilings),
                   [&](Core &core, int64_t variant) {
@@ -142,6 +150,8 @@ static void launchTiles(Launcher &launcher, StringRef name,
 }
 
 static void launchProduct(Launcher &launcher, const Product &product) {
+  if (product.m.getConstant() == 0 || product.n.getConstant() == 0)
+    return;
   // If experts get half a low tile on average, few need a second one.
   int64_t few = kFractal;
   if (product.counts)

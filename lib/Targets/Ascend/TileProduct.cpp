@@ -162,14 +162,12 @@ Expr TileProduct::loadFloats(const Window &window, bool hasRows,
 Expr TileProduct::applyEpilogue(Expr results) {
   if (!product.epilogue)
     return results;
-  Exprs tiles = {results};
+  Exprs tiles;
   for (auto [input, memref] :
        llvm::zip_equal(product.epilogue->getInputs(), product.epilogueInputs))
     tiles.push_back(loadFloats(locate(memref, input.hasRows, input.hasColumns),
                                input.hasRows, input.hasColumns));
-  return mapLanes(core, tiles, [&](ArrayRef<Expr> lanes) {
-    return product.epilogue->apply(lanes.front(), lanes.drop_front());
-  });
+  return product.epilogue->apply(results, tiles);
 }
 
 void TileProduct::emit() {

@@ -21,9 +21,8 @@ bool hasVectorForm(mlir::Operation *op);
 /// Leaves the functions that the vector unit has, and approximates the others.
 /// `body` computes on scalars.
 void expandMath(mlir::Block &body);
-/// Runs `compute`, which takes and gives f32 scalars, on each lane of `tiles`.
-Expr mapLanes(Core &core, llvm::ArrayRef<Expr> tiles,
-              llvm::function_ref<Expr(llvm::ArrayRef<Expr>)> compute);
+/// The same for a function of one f32 tile. Gives upstream ops on tiles.
+Expr expandMath(Emitter &e, mlir::Operation *op);
 
 /// Converts by value, with as many casts as it takes. A result that is an
 /// integer must be in range.

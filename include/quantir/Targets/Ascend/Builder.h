@@ -139,8 +139,9 @@ public:
               llvm::function_ref<void(Core &, int64_t variant)> body);
   void launch(const llvm::Twine &name, Unit unit,
               llvm::function_ref<void(Core &)> body);
-  /// Whether the tiles of `body` fit the buffers. Launches nothing.
-  bool fits(Unit unit, llvm::function_ref<void(Core &)> body);
+  /// Whether the tiles of `body` fit the buffers, and leave `spare` bytes of
+  /// the unified one. Launches nothing.
+  bool fits(Unit unit, int64_t spare, llvm::function_ref<void(Core &)> body);
 
   Emitter &e;
   const Chip &chip;

@@ -1,4 +1,4 @@
-//===- Lanes.cpp - Scalar arithmetic on every lane of a tile --------------===//
+//===- Math.cpp - Functions that the vector unit lacks --------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -6,6 +6,7 @@
 
 #include "Tiles.h"
 
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
@@ -27,31 +28,29 @@ void ascend::expandMath(Block &body) {
           GreedyRewriteStrictness::ExistingAndNewOps));
 }
 
-// Upstream's approximations take no tensors, so they meet the scalars first.
-Expr ascend::mapLanes(Core &core, ArrayRef<Expr> tiles,
-                      function_ref<Expr(ArrayRef<Expr>)> compute) {
-  Emitter &e = core.e;
+// Upstream's approximations take no tensors, so they get a scalar stand-in.
+Expr ascend::expandMath(Emitter &e, Operation *op) {
   Type f32 = e.getF32Type();
-  OwningOpRef<func::FuncOp> function = func::FuncOp::create(
-      e.getLoc(), "lane",
-      e.getFunctionType(SmallVector<Type>(tiles.size(), f32), f32));
+  OwningOpRef<func::FuncOp> function =
+      func::FuncOp::create(e.getLoc(), "lane", e.getFunctionType(f32, f32));
   Block &body = *function->addEntryBlock();
-  Emitter scalar(e.getLoc(), &body, body.end());
-  Value result = compute(llvm::map_to_vector(
-      body.getArguments(), [&](Value lane) { return scalar.wrap(lane); }));
-  func::ReturnOp::create(scalar, result);
+  auto scalar = ImplicitLocOpBuilder::atBlockEnd(e.getLoc(), &body);
+  Operation *standIn = scalar.create(e.getLoc(), op->getName().getIdentifier(),
+                                     body.getArguments(), f32, op->getAttrs());
+  func::ReturnOp::create(scalar, standIn->getResults());
   expandMath(body);
 
-  TileShape shape = TileShape::of(tiles.front());
+  auto tile = cast<RankedTensorType>(op->getResult(0).getType());
   IRMapping values;
-  for (auto [lane, tile] : llvm::zip_equal(body.getArguments(), tiles))
-    values.map(lane, Value(tile));
-  for (Operation &op : body.without_terminator()) {
-    Value copy = e.clone(op, values)->getResult(0);
+  values.map(body.getArgument(0), op->getOperand(0));
+  for (Operation &step : body.without_terminator()) {
+    Value copy = e.clone(step, values)->getResult(0);
+    Type type = tile.clone(copy.getType());
     if (matchPattern(copy, m_Constant()))
-      values.map(op.getResult(0), Value(broadcast(core, e.wrap(copy), shape)));
+      values.map(step.getResult(0),
+                 e.createOrFold<tensor::SplatOp>(type, copy, ValueRange()));
     else
-      copy.setType(shape.typeOf(copy.getType()));
+      copy.setType(type);
   }
   return e.wrap(values.lookup(body.getTerminator()->getOperand(0)));
 }
