@@ -1,4 +1,4 @@
-"""Times mixtures of experts, attention and fused kernels on the CPU.
+"""Times mixtures of experts, attention, fused kernels and training on the CPU.
 
 A ratio is our best time over the rival's, and a goal is the most that it may be.
 The exit status is 1 if a result is wrong; a missed goal only shows as MISSED.
@@ -13,11 +13,16 @@ from pathlib import Path
 
 import torch
 
-from . import attention, experts, fusion
+from . import attention, experts, fusion, training
 from .library import Compiler
 from .race import Race, WrongResult
 
-PARTS = {"experts": experts.races, "attention": attention.races, "fusion": fusion.races}
+PARTS = {
+    "experts": experts.races,
+    "attention": attention.races,
+    "fusion": fusion.races,
+    "training": training.races,
+}
 
 
 def report(race: Race, seconds: float, as_json: bool) -> str:

@@ -15,17 +15,18 @@ using namespace mlir;
 
 namespace quantir {
 
-LogicalResult readVersion(DialectBytecodeReader &reader, StringRef subject) {
+FailureOr<uint64_t> readVersion(DialectBytecodeReader &reader,
+                                StringRef subject, uint64_t latest) {
   uint64_t version = 0;
   if (failed(reader.readVarInt(version)))
     return failure();
   if (version == 0)
     return reader.emitError() << subject << " has invalid bytecode version 0";
-  if (version > kBytecodeVersion)
+  if (version > latest)
     return reader.emitError() << subject << " has bytecode version " << version
                               << ", but this build reads up to version "
-                              << kBytecodeVersion << "; use a newer QuantIR";
-  return success();
+                              << latest << "; use a newer QuantIR";
+  return version;
 }
 
 void writeVersionedProperties(DialectBytecodeWriter &writer, Operation *op) {
@@ -46,10 +47,15 @@ static bool transfer(Stream &stream, Format &format) {
 }
 
 template <typename Stream>
-static bool transfer(Stream &stream, Recipe &recipe, StringRef &name) {
+static bool transfer(Stream &stream, Recipe &recipe, StringRef &name,
+                     uint64_t version) {
+  Delay &delay = recipe.delay;
   return stream(name) && stream(recipe.strategy) && stream(recipe.inputs) &&
          stream(recipe.weight) && stream(recipe.grads) &&
-         stream(recipe.transform);
+         stream(recipe.transform) &&
+         (version < kDelayVersion ||
+          (stream(delay.history) && stream(delay.amax) &&
+           stream(delay.margin) && stream(delay.interval)));
 }
 
 namespace {
@@ -154,7 +160,12 @@ struct AttributeBytecode : BytecodeDialectInterface {
     Reader stream{reader};
     auto emitError = [&] { return reader.emitError(); };
     StringRef kind;
-    if (!stream(kind) || failed(quantir::readVersion(reader, kind)))
+    if (!stream(kind))
+      return {};
+    FailureOr<uint64_t> version = quantir::readVersion(
+        reader, kind,
+        kind == RecipeAttr::name ? kDelayVersion : kBytecodeVersion);
+    if (failed(version))
       return {};
 
     if (kind == FormatAttr::name) {
@@ -166,7 +177,7 @@ struct AttributeBytecode : BytecodeDialectInterface {
     if (kind == RecipeAttr::name) {
       Recipe recipe;
       StringRef name;
-      if (!transfer(stream, recipe, name))
+      if (!transfer(stream, recipe, name, *version))
         return {};
       recipe.name = name;
       return RecipeAttr::getChecked(emitError, getContext(), recipe);
@@ -179,15 +190,19 @@ struct AttributeBytecode : BytecodeDialectInterface {
                                DialectBytecodeWriter &writer) const override {
     Writer stream{writer};
     stream(attribute.getAbstractAttribute().getName());
-    writer.writeVarInt(kBytecodeVersion);
-    if (auto format = dyn_cast<FormatAttr>(attribute))
+    if (auto format = dyn_cast<FormatAttr>(attribute)) {
+      writer.writeVarInt(kBytecodeVersion);
       return success(stream(format.getValue()));
+    }
 
     // The writer keeps a reference to the name, which the attribute outlives.
     const Recipe &stored = cast<RecipeAttr>(attribute).getValue();
     Recipe recipe = stored;
     StringRef name = stored.name;
-    return success(transfer(stream, recipe, name));
+    uint64_t version =
+        recipe.delay == Delay() ? kBytecodeVersion : kDelayVersion;
+    writer.writeVarInt(version);
+    return success(transfer(stream, recipe, name, version));
   }
 };
 

@@ -15,10 +15,13 @@ namespace quantir {
 /// Leads every public op's properties and every attribute. Raise it when an
 /// older reader would misread new files, and keep reading the older versions.
 constexpr uint64_t kBytecodeVersion = 1;
+/// That of a recipe with options for delayed scaling, and of no other.
+constexpr uint64_t kDelayVersion = 2;
 
 /// Fails if `subject` was written in a version that this build does not know.
-mlir::LogicalResult readVersion(mlir::DialectBytecodeReader &reader,
-                                llvm::StringRef subject);
+mlir::FailureOr<uint64_t> readVersion(mlir::DialectBytecodeReader &reader,
+                                      llvm::StringRef subject,
+                                      uint64_t latest = kBytecodeVersion);
 
 /// Properties are a dictionary, so adding an optional one keeps old files
 /// valid.

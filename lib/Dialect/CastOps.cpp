@@ -231,6 +231,7 @@ void checkRules(Checker &checker, DequantizeOp op) {
 //===----------------------------------------------------------------------===//
 
 void checkRules(Checker &checker, FakeQuantOp op) {
+  checker.allowFloatZeroPoints();
   if (checkHasRows(checker, "Q1", {"input", op.getInput()}))
     checkStored(checker, getStored(op), shapeOf(op.getInput()), "", Value());
 }

@@ -249,8 +249,10 @@ void Checker::parts(const Quantized &quantized, const Shape &logical,
     check(values, true, format.element, getValuesShape(format, logical));
   check({(prefix + "scale").str(), quantized.scale}, format.scale.has_value(),
         format.scale.value_or(Element::F32), scaleShape);
+  bool isTrained = takesFloatZeroPoints && quantized.zeroPoint &&
+                   typeOf(quantized.zeroPoint).getElementType().isF32();
   check({(prefix + "zero_point").str(), quantized.zeroPoint}, format.zeroPoint,
-        Element::INT8, scaleShape);
+        isTrained ? Element::F32 : Element::INT8, scaleShape);
   check({(prefix + "outer_scale").str(), quantized.outerScale},
         format.outer != OuterScale::None, Element::F32,
         getOuterScaleShape(format, logical));

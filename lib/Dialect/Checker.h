@@ -64,6 +64,8 @@ public:
   bool rank(llvm::StringRef rule, const Named &tensor, int64_t required);
   bool staticSize(llvm::StringRef rule, const Named &tensor, int64_t dim,
                   int64_t most);
+  /// From now on, a zero point may also be f32.
+  void allowFloatZeroPoints() { takesFloatZeroPoints = true; }
   /// An index that stands for a size.
   void size(llvm::StringRef rule, const Named &index);
   /// T3 for one part. Absent tensors pass.
@@ -95,6 +97,7 @@ private:
 
   mlir::Operation *op;
   bool reports;
+  bool takesFloatZeroPoints = false;
   mlir::OpBuilder *builder;
   RecipeOp recipe;
   bool broken = false;

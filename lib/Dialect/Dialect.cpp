@@ -67,6 +67,9 @@ void QuantIRDialect::initialize() {
       ,
 #define GET_OP_LIST
 #include "quantir/Dialect/StorageOps.cpp.inc"
+      ,
+#define GET_OP_LIST
+#include "quantir/Dialect/TrainingOps.cpp.inc"
       >(*getContext()->getLoadedDialect<quant::QuantDialect>());
 }
 
@@ -83,7 +86,7 @@ void emitShapeAssertions(OpBuilder &builder, Operation *op) {
   llvm::TypeSwitch<Operation *>(op)
       .Case<QuantizeOp, DequantizeOp, FakeQuantOp, KroneckerQuantOp, ScaledMMOp,
             GroupedScaledMMOp, RmsNormOp, SwigluOp, SortByExpertOp,
-            CacheWriteOp, AttentionOp, MoeOp>(
+            CacheWriteOp, AttentionOp, MoeOp, AmaxOp, QuantizeBothOp>(
           [&](auto primitive) { checkRules(checker, primitive); });
 }
 

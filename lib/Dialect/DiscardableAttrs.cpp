@@ -74,6 +74,12 @@ static LogicalResult verifySchedule(Operation *op, NamedAttribute attribute) {
          << "a dictionary of tiling, stages and splits";
 }
 
+static LogicalResult verifyName(Operation *op, NamedAttribute attribute) {
+  if (isa<StringAttr>(attribute.getValue()))
+    return success();
+  return wrongValue(op, attribute) << "a string";
+}
+
 static LogicalResult verifySplit(Operation *op, NamedAttribute attribute) {
   auto word = dyn_cast<StringAttr>(attribute.getValue());
   if (word && parseWord<Split>(word))
@@ -123,6 +129,7 @@ constexpr KnownAttribute kKnownAttributes[] = {
     {kFusedAttrName, kOnOp, verifyFlag},
     {kSplitAttrName, kOnOp, verifySplit},
     {kSliceAttrName, kOnTensor, verifyLater},
+    {kNameAttrName, kOnTensor, verifyName},
     {kPartialAttrName, kOnResult, verifyFlag},
     {kPrepareAttrName, kOnFunction, verifyHalf},
     {kRunAttrName, kOnFunction, verifyHalf},

@@ -15,10 +15,15 @@ using namespace mlir;
 
 namespace quantir {
 
+bool LinearOp::hasQuantizedWeight() {
+  return getWeightScale() &&
+         !getFloatElement(getWeight().getType().getElementType());
+}
+
 static ProductShapes getShapes(LinearOp op) {
   Extent k = shapeOf(op.getInput()).back();
   // A quantized weight may hold two values in a byte.
-  if (!op.getWeightScale())
+  if (!op.hasQuantizedWeight())
     k = k.orStatic(shapeOf(op.getWeight()).back());
   return {op.getInput(), op.getWeight(), k};
 }
@@ -60,7 +65,19 @@ void checkRules(Checker &checker, LinearOp op) {
   checkProductResult(checker, shapes, op.getBias(), op.getResult());
 }
 
-static void checkWeight(Checker &checker, LinearOp op, const Format &format) {
+static void checkWeight(Checker &checker, LinearOp op, const Recipe &recipe) {
+  const Format &format = recipe.weight;
+  if (op.getWeightScale() && !op.hasQuantizedWeight() &&
+      recipe.strategy == Strategy::Trainable) {
+    Shape shape = getShapes(op).rhs;
+    checker.shape("L2", {"weight", op.getWeight()}, shape,
+                  "to match the input");
+    checker.allowFloatZeroPoints();
+    return checkStored(checker,
+                       {format, Value(), op.getWeightScale(),
+                        op.getWeightZeroPoint(), op.getWeightOuterScale()},
+                       shape, "weight_", Value());
+  }
   if (format.zeroPoint)
     checker.present("L3", {"weight_scale", op.getWeightScale()},
                     "a weight with a zero point must be quantized already");
@@ -120,7 +137,9 @@ static void checkTransform(Checker &checker, LinearOp op,
 void checkRecipeRules(Checker &checker, LinearOp op, RecipeOp declaration) {
   const Recipe &recipe = declaration.getRecipe().getValue();
   checker.setRecipe(declaration);
-  checkWeight(checker, op, recipe.weight);
+  checkWeight(checker, op, recipe);
+  if (recipe.strategy == Strategy::Trainable)
+    checker.allowFloatZeroPoints();
   checkInput(checker, op, recipe);
   checkTransform(checker, op, recipe);
 }

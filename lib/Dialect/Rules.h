@@ -32,6 +32,8 @@ void checkRules(Checker &checker, SortByExpertOp op);
 void checkRules(Checker &checker, GroupedScaledMMOp op);
 void checkRules(Checker &checker, CacheWriteOp op);
 void checkRules(Checker &checker, AttentionOp op);
+void checkRules(Checker &checker, AmaxOp op);
+void checkRules(Checker &checker, QuantizeBothOp op);
 
 /// The shape of each result of a valid op.
 llvm::SmallVector<Shape, 1> getResultShapes(QuantizeOp op);
@@ -49,6 +51,8 @@ llvm::SmallVector<Shape, 1> getResultShapes(SortByExpertOp op);
 llvm::SmallVector<Shape, 1> getResultShapes(GroupedScaledMMOp op);
 llvm::SmallVector<Shape, 1> getResultShapes(CacheWriteOp op);
 llvm::SmallVector<Shape, 1> getResultShapes(AttentionOp op);
+llvm::SmallVector<Shape, 1> getResultShapes(AmaxOp op);
+llvm::SmallVector<Shape, 1> getResultShapes(QuantizeBothOp op);
 
 template <typename Op>
 mlir::LogicalResult verifyRules(Op op) {

@@ -127,6 +127,11 @@ constexpr Field<Format> kFormatFields[] = {
      }},
 };
 
+template <int64_t Delay::*Option>
+static ParseResult parseDelay(AsmParser &parser, Recipe &recipe) {
+  return parser.parseInteger(recipe.delay.*Option);
+}
+
 constexpr Field<Recipe> kRecipeFields[] = {
     {"inputs",
      [](AsmParser &parser, Recipe &recipe) {
@@ -144,19 +149,26 @@ constexpr Field<Recipe> kRecipeFields[] = {
      [](AsmParser &parser, Recipe &recipe) {
        return parseEnum(parser, "transform", recipe.transform);
      }},
+    {"history", parseDelay<&Delay::history>},
+    {"amax",
+     [](AsmParser &parser, Recipe &recipe) {
+       return parseEnum(parser, "amax", recipe.delay.amax);
+     }},
+    {"margin", parseDelay<&Delay::margin>},
+    {"interval", parseDelay<&Delay::interval>},
 };
 
-/// Parses `, field` until the closing `>`: any order, each key at most once.
+/// Parses `, field` until the closing `>`: any order, each key at most once. A
+/// `key` that is given has been read already.
 template <typename Owner, size_t Count>
-static ParseResult parseFields(AsmParser &parser,
-                               const Field<Owner> (&fields)[Count],
-                               Owner &owner, llvm::StringSet<> &seen) {
+static ParseResult
+parseFields(AsmParser &parser, const Field<Owner> (&fields)[Count],
+            Owner &owner, llvm::StringSet<> &seen, StringRef key = "") {
   auto keys = llvm::map_range(
       fields, [](const Field<Owner> &field) { return field.key; });
-  while (succeeded(parser.parseOptionalComma())) {
+  for (; !key.empty() || succeeded(parser.parseOptionalComma()); key = "") {
     SMLoc loc = parser.getCurrentLocation();
-    StringRef key;
-    if (parser.parseKeyword(&key))
+    if (key.empty() && parser.parseKeyword(&key))
       return failure();
     const Field<Owner> *field = llvm::find(keys, key).getCurrent();
     if (field == std::end(fields))
@@ -212,8 +224,20 @@ Attribute RecipeAttr::parse(AsmParser &parser, Type) {
   }
 
   llvm::StringSet<> seen;
-  if (parseEnum(parser, "strategy", recipe.strategy) ||
-      parseFields(parser, kRecipeFields, recipe, seen))
+  StringRef option;
+  if (!recipe.name.empty() &&
+      succeeded(parser.parseOptionalKeyword(
+          &option, {"history", "amax", "margin", "interval"}))) {
+    auto named =
+        cast_if_present<RecipeAttr>(resolveName(parser, loc, recipe.name));
+    if (!named)
+      return {};
+    recipe = named.getValue();
+    seen.insert("weight");
+  } else if (parseEnum(parser, "strategy", recipe.strategy)) {
+    return {};
+  }
+  if (parseFields(parser, kRecipeFields, recipe, seen, option))
     return {};
   if (!seen.contains("weight")) {
     parser.emitError(loc, "field 'weight' is missing, but a recipe needs it");
@@ -282,6 +306,10 @@ void RecipeAttr::print(AsmPrinter &printer) const {
   printField("grads", recipe.grads);
   if (recipe.transform != Transform::None)
     printer << ", transform = " << spell(recipe.transform);
+  if (const Delay &delay = recipe.delay; delay != Delay())
+    printer << ", history = " << delay.history
+            << ", amax = " << spell(delay.amax) << ", margin = " << delay.margin
+            << ", interval = " << delay.interval;
   printer << '>';
 }
 

@@ -134,6 +134,8 @@ static void fillIntegers(Tensor &tensor, const Role &role, Random &random) {
 static double drawNumber(DataType type, Role::Kind kind, Random &random) {
   if (kind == Role::Unit || type == DataType::F8E8M0)
     return random.uniform(0.5, 2);
+  if (kind == Role::Zero)
+    return 0;
   if (kind == Role::Clip)
     return random.uniform(0.7, 1);
   if (isFloat(type))

@@ -81,47 +81,54 @@ static Role roleIn(AttentionOp op, Value value, const Shapes &shapes) {
 
 Role quantir::findRole(Value value, const Shapes &shapes) {
   for (Operation *user : value.getUsers()) {
-    Role role = llvm::TypeSwitch<Operation *, Role>(user)
-                    .Case([&](QuantizeOp op) {
-                      return value == op.getClipRatio()
-                                 ? Role{Role::Clip}
-                                 : roleIn(op.getQuantized(), value, 0);
-                    })
-                    .Case([&](DequantizeOp op) {
-                      return roleIn(op.getQuantized(), value,
-                                    op.getType().getShape().back());
-                    })
-                    .Case([&](KroneckerQuantOp op) {
-                      if (value == op.getLeft() || value == op.getRight())
-                        return Role{Role::Factor};
-                      return Role{value == op.getClipRatio() ? Role::Clip
-                                                             : Role::Plain};
-                    })
-                    .Case<ProductOp, AttentionOp>(
-                        [&](auto op) { return roleIn(op, value, shapes); })
-                    .Case([&](SortByExpertOp op) {
-                      return counting(Role::Indices,
-                                      findSize(op.getCounts(), 0, shapes));
-                    })
-                    .Case([&](CacheWriteOp op) {
-                      Value cache = op.getCache();
-                      return value == op.getSlots()
-                                 ? counting(Role::Indices,
-                                            findSize(cache, 0, shapes) *
-                                                findSize(cache, 1, shapes))
-                                 : roleInCache(cache, op.getScale(), value);
-                    })
-                    .Case([&](linalg::YieldOp op) {
-                      Operation *gather = op->getParentOp();
-                      return gather->getNumResults() == 1
-                                 ? findRole(gather->getResult(0), shapes)
-                                 : Role();
-                    })
-                    .Default([&](Operation *op) {
-                      return movesData(op) && op->getNumResults() == 1
-                                 ? findRole(op->getResult(0), shapes)
-                                 : Role();
-                    });
+    Role role =
+        llvm::TypeSwitch<Operation *, Role>(user)
+            .Case([&](QuantizeOp op) {
+              return value == op.getClipRatio()
+                         ? Role{Role::Clip}
+                         : roleIn(op.getQuantized(), value, 0);
+            })
+            .Case([&](QuantizeBothOp op) {
+              return roleIn(op.getRows(), value, 0);
+            })
+            .Case([&](AmaxOp op) {
+              return Role{value == op.getUnless() ? Role::Zero : Role::Plain};
+            })
+            .Case([&](DequantizeOp op) {
+              return roleIn(op.getQuantized(), value,
+                            op.getType().getShape().back());
+            })
+            .Case([&](KroneckerQuantOp op) {
+              if (value == op.getLeft() || value == op.getRight())
+                return Role{Role::Factor};
+              return Role{value == op.getClipRatio() ? Role::Clip
+                                                     : Role::Plain};
+            })
+            .Case<ProductOp, AttentionOp>(
+                [&](auto op) { return roleIn(op, value, shapes); })
+            .Case([&](SortByExpertOp op) {
+              return counting(Role::Indices,
+                              findSize(op.getCounts(), 0, shapes));
+            })
+            .Case([&](CacheWriteOp op) {
+              Value cache = op.getCache();
+              return value == op.getSlots()
+                         ? counting(Role::Indices,
+                                    findSize(cache, 0, shapes) *
+                                        findSize(cache, 1, shapes))
+                         : roleInCache(cache, op.getScale(), value);
+            })
+            .Case([&](linalg::YieldOp op) {
+              Operation *gather = op->getParentOp();
+              return gather->getNumResults() == 1
+                         ? findRole(gather->getResult(0), shapes)
+                         : Role();
+            })
+            .Default([&](Operation *op) {
+              return movesData(op) && op->getNumResults() == 1
+                         ? findRole(op->getResult(0), shapes)
+                         : Role();
+            });
     if (role.kind != Role::Plain)
       return role;
   }

@@ -23,6 +23,8 @@ struct Role {
     Unit,
     Factor,
     Clip,
+    /// A delayed scale, which starts at zero.
+    Zero,
     /// These three are about `count` things: indices that repeat as little as
     /// they can, sizes of up to as many, and parts that add up to as many.
     Indices,

@@ -133,7 +133,8 @@ Error Runner::compile() {
     return createStringError("--check has no reference for kernels that are "
                              "already generated; give it the module before "
                              "lowering");
-  if (options.check && !options.compile.recipe.empty())
+  if (options.check && !options.compile.recipe.empty() &&
+      !options.compile.differentiate)
     original = module.clone();
   if (failed(lowerToPrimitives(module, options.compile)))
     return make_error<Diagnosed>();

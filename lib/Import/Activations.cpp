@@ -34,8 +34,8 @@ static Value multiplyRuns(TensorBuilder &b, Value runs, Value matrix,
   Loops loops = loopRange(0, 3);
   loops[axis] = kSum;
   Type f32 = b.getF32Type();
-  Indexed lhs{castFloats(b, runs, f32), loops};
-  Indexed rhs{castFloats(b, matrix, f32), {kSum, axis}};
+  Indexed lhs{b.castFloats(runs, f32), loops};
+  Indexed rhs{b.castFloats(matrix, f32), {kSum, axis}};
   return b.contract(lhs, rhs,
                     {b.clear(b.empty(b.sizes(runs), f32)), loopRange(0, 3)});
 }
@@ -83,8 +83,8 @@ static Value rotateRuns(TensorBuilder &b, const Rotation &rotation,
   Type element = type.getElementType();
   int64_t size = type.getShape().back();
   if (!rotation.isHadamard)
-    return castFloats(b, multiplyRuns(b, runs, stored[RotationMatrix], 2),
-                      element);
+    return b.castFloats(multiplyRuns(b, runs, stored[RotationMatrix], 2),
+                        element);
 
   auto factor = static_cast<float>(1 / std::sqrt(static_cast<double>(size)));
   if (element.isF32() || rotation.isTrained) {
@@ -201,7 +201,7 @@ Value checkpoint::prepareInput(TensorBuilder &b, const Form &form,
     Type element = typeOf(input).getElementType();
     Value tiles = splitRows(b, input, form.factors.right);
     for (auto [role, axis] : {std::pair(Right, 2U), {Left, 1U}})
-      tiles = castFloats(b, multiplyRuns(b, tiles, take(role), axis), element);
+      tiles = b.castFloats(multiplyRuns(b, tiles, take(role), axis), element);
     input = tensor::CollapseShapeOp::create(b, tiles, kRuns);
   }
   if (form.scheme->clampsRows)

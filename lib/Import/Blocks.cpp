@@ -84,7 +84,7 @@ SmallVector<Value> checkpoint::emitAttention(TensorBuilder &b, const Form &form,
   for (Role role : {KeyScale, KeyOffset, ValueScale, ValueOffset}) {
     Value &table = operands[role];
     if (table) {
-      table = castFloats(b, table, b.getF32Type());
+      table = b.castFloats(table, b.getF32Type());
       table = repeatElements(
           b, table, llvm::product_of(shape) / typeOf(table).getNumElements());
       table = reshape(b, table, shape);

@@ -74,7 +74,7 @@ static bool needsNoRecipe(const Form &form) {
 Value ModuleBuilder::emitProduct(TensorBuilder &b, const Form &form,
                                  Value input, Operands &operands, Type type) {
   if (needsNoRecipe(form)) {
-    Value weight = castFloats(b, operands[Weight], b.getF32Type());
+    Value weight = b.castFloats(operands[Weight], b.getF32Type());
     Value zeros =
         b.clear(b.empty({b.size(input, 0), b.size(weight, 0)}, b.getF32Type()));
     return b.contract({input, {0, 2}}, {weight, {1, 2}}, {zeros, {0, 1}});

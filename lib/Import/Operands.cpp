@@ -42,14 +42,6 @@ static Value mapElements(TensorBuilder &b, Value tensor, Type element,
                [&](ValueRange, ValueRange in) { return body(in[0]); });
 }
 
-Value checkpoint::castFloats(TensorBuilder &b, Value tensor, Type element) {
-  if (typeOf(tensor).getElementType() == element)
-    return tensor;
-  return mapElements(b, tensor, element, [&](Value number) {
-    return b.castFloat(number, element);
-  });
-}
-
 static Value castToIntegers(TensorBuilder &b, Value tensor, unsigned bits) {
   Type type = b.getIntegerType(bits);
   if (typeOf(tensor).getElementType() == type)
@@ -85,14 +77,6 @@ Value checkpoint::repeatElements(TensorBuilder &b, Value tensor,
   Value table = b.generic({{reshape(b, tensor, {size}), {0}}}, {empty, {0, 1}},
                           [](ValueRange, ValueRange in) { return in[0]; });
   return reshape(b, table, {size * count});
-}
-
-static Value transpose(TensorBuilder &b, Value matrix) {
-  Sizes sizes = b.sizes(matrix);
-  std::swap(sizes[0], sizes[1]);
-  Value empty = b.empty(sizes, typeOf(matrix).getElementType());
-  return linalg::TransposeOp::create(b, matrix, empty, ArrayRef<int64_t>{1, 0})
-      ->getResult(0);
 }
 
 /// `logical` counts numbers, and is the result's shape if they take a byte.
@@ -151,7 +135,7 @@ static Value convert(TensorBuilder &b, const Form &form, const Slot &slot,
                   isPacked ? form.recipe.weight.info().bits : 8);
   }
   if (slot.isTransposed && !logical.empty())
-    tensor = transpose(b, tensor);
+    tensor = b.transpose(tensor);
 
   Type element = typeOf(tensor).getElementType();
   if (role == WeightZeroPoint || role == InputZeroPoint)
@@ -170,7 +154,7 @@ static Value convert(TensorBuilder &b, const Form &form, const Slot &slot,
       llvm::is_contained({Weight, Bias, Left, Right, Smoothing}, role);
   return takesAnyFloat || !isa<FloatType>(element)
              ? tensor
-             : castFloats(b, tensor, b.getF32Type());
+             : b.castFloats(tensor, b.getF32Type());
 }
 
 Value checkpoint::gatherColumns(TensorBuilder &b, Value matrix, Value order) {

@@ -26,9 +26,6 @@ private:
 /// With the element type in which a function takes such a tensor.
 mlir::RankedTensorType getTensorType(mlir::Builder &builder, DataType type,
                                      llvm::ArrayRef<int64_t> shape);
-/// Widens or rounds each element.
-mlir::Value castFloats(TensorBuilder &b, mlir::Value tensor,
-                       mlir::Type element);
 mlir::Value getF32(TensorBuilder &b, double number);
 
 /// Brings `stored`, the arguments of `form`, into the public layout. The

@@ -53,7 +53,26 @@ static Error verifyKronecker(const Recipe &recipe) {
   return Error::success();
 }
 
+static Error verifyDelay(const Recipe &recipe) {
+  const Delay &delay = recipe.delay;
+  if (recipe.strategy != Strategy::Delayed && delay != Delay())
+    return createStringError("history, amax, margin and interval need the "
+                             "strategy 'delayed', but it is '" +
+                             spell(recipe.strategy) + "'");
+  for (auto [name, value, least, most] :
+       {std::tuple("history", delay.history, 1, Delay::kMostSteps),
+        {"margin", delay.margin, 0, Delay::kMostMargin},
+        {"interval", delay.interval, 1, Delay::kMostSteps}})
+    if (value < least || value > most)
+      return createStringError(llvm::Twine(name) + " is " + llvm::Twine(value) +
+                               ", but must be from " + llvm::Twine(least) +
+                               " to " + llvm::Twine(most));
+  return Error::success();
+}
+
 Error Recipe::verify() const {
+  if (Error error = verifyDelay(*this))
+    return error;
   if (Error error = verifyFormat(inputs, "input"))
     return error;
   if (Error error = verifyFormat(weight, "weight"))
@@ -69,7 +88,9 @@ Error Recipe::verify() const {
 
 llvm::hash_code quantir::hash_value(const Recipe &recipe) {
   return llvm::hash_combine(recipe.name, recipe.strategy, recipe.inputs,
-                            recipe.weight, recipe.grads, recipe.transform);
+                            recipe.weight, recipe.grads, recipe.transform,
+                            recipe.delay.history, recipe.delay.amax,
+                            recipe.delay.margin, recipe.delay.interval);
 }
 
 RecipeCatalog::RecipeCatalog() {
@@ -95,6 +116,8 @@ RecipeCatalog::RecipeCatalog() {
   Format hif8{HiF8, F32};
   Format hif8Grads{.element = HiF8, .scale = F32, .limit = kHiF8GradientLimit};
 
+  Format mxfp4Away = mxfp4;
+  mxfp4Away.rounding = Rounding::NearestAway;
   presets = {
       {"mxfp8", Dynamic, mxfp8, mxfp8, mxfp8},
       {"mxfp4", Dynamic, mxfp4, mxfp4},
@@ -110,6 +133,8 @@ RecipeCatalog::RecipeCatalog() {
       {"w4a4_mxfp4_flatquant", Dynamic, mxfp4, mxfp4, kNone, kKronecker},
       {"w4a4_int4_flatquant", Dynamic, int4Row, int4Row, kNone, kKronecker},
       {"delayed_hif8_pertensor", Delayed, hif8, hif8, hif8Grads},
+      {"mxfp4_qat", QatW4A16, kNone, mxfp4Away},
+      {"int4_qat", QatW4A16, kNone, int4Group},
   };
 }
 

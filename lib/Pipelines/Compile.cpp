@@ -114,6 +114,10 @@ LogicalResult quantir::lowerToPrimitives(ModuleOp module,
     return failure();
   if (failed(normalizeEntries(module)) ||
       failed(runPasses(module, [&](OpPassManager &passes) {
+        DifferentiatePassOptions step;
+        step.joint = true;
+        if (options.differentiate)
+          passes.addPass(createDifferentiatePass(step));
         passes.addPass(createConvertElementwiseToLinalgPass());
         passes.addPass(createDecomposePass({chip.hasF64()}));
       })))

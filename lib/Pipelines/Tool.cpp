@@ -55,13 +55,19 @@ Tool::Tool(StringRef overview)
               "Let kernels start while the one before ends (sm_90a and later)"),
           cl::cat(category)),
       noFusion("no-fusion", cl::desc("Give every op a kernel of its own"),
-               cl::cat(category)) {}
+               cl::cat(category)),
+      differentiate(
+          "differentiate",
+          cl::desc(
+              "Turn each function F into F_step, which also gives gradients"),
+          cl::cat(category)) {}
 
 CompileOptions Tool::getOptions() {
   CompileOptions options;
   options.lower = selection.get();
   options.lower.dependentLaunch = dependentLaunch;
   options.lower.fusion = !noFusion;
+  options.differentiate = differentiate;
   options.recipe = recipe;
   options.ignore = to_vector(ignore);
   options.explanation = explain ? &outs() : nullptr;

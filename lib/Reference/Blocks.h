@@ -1,4 +1,4 @@
-//===- Blocks.h - The primitives between dense products -------------------===//
+//===- Blocks.h - Primitives beside those of one layer --------------------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
@@ -21,6 +21,8 @@ llvm::Expected<Estimator> estimate(AttentionOp op, Tensors operands);
 llvm::Error addResidual(RmsNormOp op, Tensors operands, Tensor sum);
 
 llvm::Error run(SortByExpertOp op, Tensors operands, Tensors results);
+llvm::Error run(AmaxOp op, Tensors operands, Tensors results);
+llvm::Error run(QuantizeBothOp op, Tensors operands, Tensors results);
 llvm::Error run(CacheWriteOp op, Tensors operands, Tensors results);
 /// The same, but where tokens share a slot it takes the one that `found` has.
 llvm::Error writeCache(CacheWriteOp op, Tensors operands, const Tensor &result,

@@ -125,15 +125,16 @@ Error quantir::interpret(mlir::Operation *op, Tensors operands,
                          llvm::MutableArrayRef<Tensor> results) {
   if (Error error = checkTensors(op, operands, results))
     return inOp(op, std::move(error));
-  return inOp(
-      op,
-      llvm::TypeSwitch<mlir::Operation *, Error>(op)
-          .Case<QuantizeOp, DequantizeOp, FakeQuantOp, KroneckerQuantOp,
-                ScaledMMOp, GroupedScaledMMOp, RmsNormOp, SwigluOp,
-                SortByExpertOp, CacheWriteOp, AttentionOp>(
-              [&](auto primitive) { return run(primitive, operands, results); })
-          .Default([](mlir::Operation *) {
-            return llvm::createStringError(
-                "the reference interprets only primitives");
-          }));
+  return inOp(op,
+              llvm::TypeSwitch<mlir::Operation *, Error>(op)
+                  .Case<QuantizeOp, DequantizeOp, FakeQuantOp, KroneckerQuantOp,
+                        ScaledMMOp, GroupedScaledMMOp, RmsNormOp, SwigluOp,
+                        SortByExpertOp, CacheWriteOp, AttentionOp, AmaxOp,
+                        QuantizeBothOp>([&](auto primitive) {
+                    return run(primitive, operands, results);
+                  })
+                  .Default([](mlir::Operation *) {
+                    return llvm::createStringError(
+                        "the reference interprets only primitives");
+                  }));
 }

@@ -188,6 +188,11 @@ void QuantizedTensor::storeCode(int64_t row, int64_t column,
 }
 
 float QuantizedTensor::zeroPointAt(int64_t scaleIndex) const {
+  if (zeroPoint && zeroPoint.getType() == DataType::F32)
+    return decode(format.element,
+                  encode(format.element,
+                         static_cast<float>(zeroPoint.get(scaleIndex)),
+                         Rounding::NearestEven));
   return zeroPoint ? decode(Element::INT8, loadBits(zeroPoint, scaleIndex)) : 0;
 }
 

@@ -24,6 +24,16 @@ Quantized StepArguments::lookup(const Quantized &tensors) const {
           lookup(tensors.zeroPoint), lookup(tensors.outerScale)};
 }
 
+Quantized StepArguments::lookup(const Quantized &tensors, Operation *op) const {
+  Quantized memrefs = tensors;
+  for (Value *part : {&memrefs.values, &memrefs.scale, &memrefs.zeroPoint,
+                      &memrefs.outerScale})
+    *part = *part && part->getDefiningOp() == op
+                ? output(cast<OpResult>(*part).getResultNumber())
+                : lookup(*part);
+  return memrefs;
+}
+
 KernelBuilder::KernelBuilder(ModuleOp module, const Chip &chip)
     : ImplicitLocOpBuilder(module.getLoc(), module.getContext()), chip(chip),
       symbols(module) {}

@@ -42,25 +42,40 @@ static Value allocateLike(ImplicitLocOpBuilder &builder, Value output,
                                  builder.getI64IntegerAttr(alignment));
 }
 
-static void convert(KernelOp op) {
+/// Bufferization takes a tensor to be read where its buffer is taken, so each
+/// call must keep a `to_buffer` of its own. The number keeps CSE from merging
+/// them, and a cast is peeled here because upstream's pattern would drop it.
+static Value getBuffer(ImplicitLocOpBuilder &builder, Value input,
+                       int64_t call) {
+  Value source = input;
+  while (auto cast = source.getDefiningOp<tensor::CastOp>()) {
+    if (!isa<RankedTensorType>(cast.getSource().getType()))
+      break;
+    source = cast.getSource();
+  }
+  auto buffer = bufferization::ToBufferOp::create(
+      builder, getArgumentType(source.getType()), source, /*read_only=*/true);
+  buffer->setDiscardableAttr("call", builder.getI64IntegerAttr(call));
+  return builder.createOrFold<memref::CastOp>(getArgumentType(input.getType()),
+                                              buffer);
+}
+
+static void convert(KernelOp op, int64_t call) {
   ImplicitLocOpBuilder builder(op.getLoc(), op);
   SmallVector<Value> arguments;
   for (Value input : op.getInputs())
-    arguments.push_back(input.getType().isIndex()
-                            ? input
-                            : bufferization::ToBufferOp::create(
-                                  builder, getArgumentType(input.getType()),
-                                  input,
-                                  /*read_only=*/true));
+    arguments.push_back(
+        input.getType().isIndex() ? input : getBuffer(builder, input, call));
   for (Value output : op.getOutputs())
     arguments.push_back(allocateLike(builder, output, getAlignment(op)));
   func::CallOp::create(builder, op.getCalleeAttr(), TypeRange(), arguments);
 
+  // A later call reads the buffer itself, unseen, so nothing may write to it.
   for (auto [result, buffer] : llvm::zip_equal(
            op.getResults(), ArrayRef(arguments).take_back(op.getNumResults())))
     result.replaceAllUsesWith(bufferization::ToTensorOp::create(
         builder, result.getType(), buffer, /*restrict=*/true,
-        /*writable=*/true));
+        /*writable=*/false));
 
   llvm::SmallSetVector<Operation *, 4> empties;
   for (Value output : op.getOutputs())
@@ -78,7 +93,8 @@ class KernelsToCalls
   void runOnOperation() override {
     SmallVector<KernelOp> ops;
     getOperation().walk([&](KernelOp op) { ops.push_back(op); });
-    llvm::for_each(ops, convert);
+    for (auto [call, op] : llvm::enumerate(ops))
+      convert(op, static_cast<int64_t>(call));
   }
 };
 } // namespace

@@ -4,6 +4,8 @@ quantir_add_library(QuantIRTransforms
           IgnoreList.cpp Inverse.cpp ProductToLayer.cpp Repack.cpp Route.cpp
           Shard.cpp ShardLayers.cpp StoredArguments.cpp TensorBuilder.cpp
           TypedViews.cpp Weights.cpp
+          Training/Casts.cpp Training/Differentiate.cpp Training/Elementwise.cpp
+          Training/FakeQuant.cpp Training/Functions.cpp Training/Linear.cpp
   LINK QuantIRCodegen QuantIRDialect
   MLIR MLIRAnalysis MLIRArithDialect MLIRArithUtils MLIRControlFlowDialect
        MLIRFuncDialect MLIRLinalgDialect MLIRLinalgTransforms MLIRMathDialect

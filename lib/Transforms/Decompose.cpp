@@ -14,6 +14,7 @@
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "quantir/Codegen/Numerics.h"
 #include "quantir/Dialect/Ops.h"
 #include "quantir/Passes.h"
 #include "quantir/Transforms/TypedViews.h"
@@ -29,11 +30,24 @@ using namespace quantir;
 
 static bool isPacked(const Format &format) { return format.info().bits == 4; }
 
+Expr quantir::roundZeroPoint(const Format &format, Expr zeroPoint) {
+  return emitDecode(
+      format.element,
+      emitEncode(format.element, Rounding::NearestEven, zeroPoint));
+}
+
 /// Quantizes `floats.values` under the stored scales that come with them.
 static QuantizeOp quantize(TensorBuilder &b, const Quantized &floats,
                            Value clipRatio = {}) {
+  Value zeroPoint = floats.zeroPoint;
+  if (zeroPoint && typeOf(zeroPoint).getElementType().isF32())
+    zeroPoint = b.map(
+        zeroPoint, b.empty(b.sizes(zeroPoint), b.getI8Type()),
+        [&](ValueRange, ValueRange in) -> Value {
+          return roundZeroPoint(floats.format, {b, in[0]}).toInt().zext(8);
+        });
   return QuantizeOp::create(b, floats.values, getAttr(b, floats.format),
-                            floats.scale, floats.zeroPoint, floats.outerScale,
+                            floats.scale, zeroPoint, floats.outerScale,
                             clipRatio);
 }
 
@@ -45,7 +59,7 @@ Quantized quantir::quantizeIfNeeded(TensorBuilder &b, const Quantized &floats,
   return quantize(b, floats, clipRatio).getQuantized();
 }
 
-static Format getInputFormat(LinearOp op, const Recipe &recipe) {
+Format quantir::getInputFormat(LinearOp op, const Recipe &recipe) {
   if (recipe.inputs)
     return *recipe.inputs;
   bool isHalf = op.getInput().getType().getElementType().isF16();
@@ -82,16 +96,14 @@ static Quantized emitWeight(TensorBuilder &b, LinearOp op, const Recipe &recipe,
                             bool hasF64) {
   Quantized weight{recipe.weight, op.getWeight(), op.getWeightScale(),
                    op.getWeightZeroPoint(), op.getWeightOuterScale()};
-  if (weight.scale)
+  if (op.hasQuantizedWeight())
     return weight;
   if (recipe.transform == Transform::Kronecker)
     return emitTransformedWeight(b, op, recipe.weight, hasF64);
   return quantizeIfNeeded(b, weight);
 }
 
-/// Packing rounds K up to whole bytes, which hides a difference of one from
-/// scaled_mm, so K is checked here. Gives scaled_mm's `k` if it needs one.
-static Value emitK(TensorBuilder &b, LinearOp op, const Recipe &recipe) {
+Value quantir::emitK(TensorBuilder &b, LinearOp op, const Recipe &recipe) {
   bool packsInputs = isPacked(getInputFormat(op, recipe));
   bool packsWeight = isPacked(recipe.weight);
   if (!packsInputs && !packsWeight)
@@ -102,7 +114,7 @@ static Value emitK(TensorBuilder &b, LinearOp op, const Recipe &recipe) {
     // kronecker_quant checks its input against the factors.
     k = b.getIndexAttr(op.getLeft().getType().getDimSize(0) *
                        op.getRight().getType().getDimSize(0));
-  } else if (packsWeight && op.getWeightScale()) {
+  } else if (packsWeight && op.hasQuantizedWeight()) {
     if (packsInputs)
       k = b.size(op.getInput(), -1);
   } else {

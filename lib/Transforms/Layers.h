@@ -7,6 +7,7 @@
 #ifndef QUANTIR_LIB_TRANSFORMS_LAYERS_H
 #define QUANTIR_LIB_TRANSFORMS_LAYERS_H
 
+#include "quantir/Codegen/Emitter.h"
 #include "quantir/Dialect/Ops.h"
 #include "quantir/Transforms/TensorBuilder.h"
 
@@ -16,6 +17,15 @@ namespace quantir {
 mlir::Value decomposeRepack(RepackOp op);
 mlir::Value decomposeMoe(MoeOp op, const Recipe &recipe);
 llvm::SmallVector<mlir::Value> decomposeRoute(RouteOp op);
+
+Format getInputFormat(LinearOp op, const Recipe &recipe);
+
+/// Packing rounds K up to whole bytes, which hides a difference of one from
+/// scaled_mm, so K is checked here. Gives scaled_mm's `k` if it needs one.
+mlir::Value emitK(TensorBuilder &b, LinearOp op, const Recipe &recipe);
+
+/// The integer that a trained f32 zero point stands for, as an f32.
+Expr roundZeroPoint(const Format &format, Expr zeroPoint);
 
 inline FormatAttr getAttr(mlir::Builder &builder, const Format &format) {
   return FormatAttr::get(builder.getContext(), format);

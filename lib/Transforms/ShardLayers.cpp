@@ -8,7 +8,6 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/Matchers.h"
 #include "quantir/Codegen/Emitter.h"
-#include "quantir/Transforms/TypedViews.h"
 
 #include <numeric>
 
@@ -64,8 +63,8 @@ static Cut inBlocks(Cut cut, int64_t block) {
 Quantized Sharder::takeOfWeight(Quantized weight, const Cut &cut) {
   const Format &format = weight.format;
   bool isAlongK = cut.dimension + 1 == rankOf(weight.values);
-  bool isPacked = isAlongK && weight.scale && format.info().bits == 4 &&
-                  !isTypedView(weight.values.getType());
+  bool isPacked = isAlongK && format.info().bits == 4 &&
+                  typeOf(weight.values).getElementType().isInteger();
   weight.values = take(weight.values, inBlocks(cut, isPacked ? 2 : 1));
   if (int64_t block = isAlongK ? format.blockColumns : format.blockRows;
       block != Format::kAll)

@@ -78,13 +78,20 @@ Value TensorBuilder::read(Value tensor, ValueRange indices) {
   return tensor::ExtractOp::create(*this, tensor, indices);
 }
 
-Value TensorBuilder::widen(Value tensor) {
-  if (typeOf(tensor).getElementType().isF32())
+Value TensorBuilder::castFloats(Value tensor, Type element) {
+  if (typeOf(tensor).getElementType() == element)
     return tensor;
-  return map(tensor, empty(sizes(tensor), getF32Type()),
-             [&](ValueRange, ValueRange in) {
-               return castFloat(in[0], getF32Type());
-             });
+  return map(
+      tensor, empty(sizes(tensor), element),
+      [&](ValueRange, ValueRange in) { return castFloat(in[0], element); });
+}
+
+Value TensorBuilder::transpose(Value matrix) {
+  Value output = empty({size(matrix, 1), size(matrix, 0)},
+                       typeOf(matrix).getElementType());
+  return linalg::TransposeOp::create(*this, matrix, output,
+                                     ArrayRef<int64_t>{1, 0})
+      ->getResult(0);
 }
 
 Value TensorBuilder::castShape(Value tensor, Type type) {

@@ -18,7 +18,7 @@ quant.recipe @r = "mxfp4_w4a16"
 // CALLS: %[[W:.*]] = bufferization.to_buffer %arg1 read_only
 // CALLS: %[[OUT:.*]] = memref.alloc
 // CALLS: call @{{.*}}pack_weight(%[[W]], %{{.*}}, %[[OUT]])
-// CALLS: bufferization.to_tensor %[[OUT]] restrict writable
+// CALLS: bufferization.to_tensor %[[OUT]] restrict :
 func.func @f(%x: tensor<?x32xbf16>, %w0: tensor<32x16xi8>, %s0: tensor<32x1xi8>,
              %w1: tensor<32x16xi8>, %s1: tensor<32x1xi8>,
              %w2: tensor<8x16xi8>, %s2: tensor<8x1xi8>) -> tensor<?x8xbf16> {

@@ -17,6 +17,8 @@ INTRODUCTION = """\
 Each cell is the kernel that multiplies a preset's operands, for bf16 inputs and
 N = K = 4096. **Bold** is native. The others are emulated, by exact widening or by scales
 on partial sums. `--explain` gives the details, and the kernels of the casts.
+`int4_qat` and `mxfp4_qat` multiply as `w4a16` and `mxfp4_w4a16` do, and experts get the `.grouped`
+form of the same kernel. Every target has a kernel for each of the other primitives.
 
 | Mark | Evidence that the results match the reference |
 |---|---|
@@ -75,4 +77,5 @@ def test_it_has_every_chip_and_preset(run):
     targets = listed("--quant-lower=target=?", r"targets are (.*), and card")
     chips = {chip for _, chips in FAMILIES.values() for chip in chips}
     assert targets == chips | {"cpu", "reference", "linalg"}
-    assert listed("--quant-apply-recipe=recipe=?", r"or one of (.*)") == set(PRESETS)
+    presets = {*PRESETS, "int4_qat", "mxfp4_qat"}
+    assert listed("--quant-apply-recipe=recipe=?", r"or one of (.*)") == presets

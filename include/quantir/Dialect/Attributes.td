@@ -67,10 +67,12 @@ def QuantIR_RecipeAttr : AttrDef<QuantIR_Dialect, "Recipe"> {
     | `inputs` | a format | 16-bit inputs stay as they are, and f32 is rounded to bf16 |
     | `weight` | a format | required |
     | `grads` | a format | gradients are not quantized |
+    | `history`, `amax`, `margin`, `interval` | the options of [delayed scaling](../training.md#delayed-scaling), which may also follow a name | 1024, `max`, 0, 1 |
     | `transform` | `kronecker`, for inputs and weight in MXFP4 or int4 per row | `none` |
 
     ```mlir
     #by_name = #quantir.recipe<"dynamic_mx_E4M3_E4M3_E5M2">
+    #with_options = #quantir.recipe<"delayed_hif8_pertensor", history = 16>
     #in_full = #quantir.recipe<"mine", static,
         inputs = <e4m3, scale = f32>,
         weight = <int4, scale = f32, block = [1, 64]>>

@@ -88,6 +88,7 @@ def QuantIR_Dialect : Dialect {
     | `quantir.split` | `quant.linear`, `quant.moe` | How `--quant-shard` splits it: `"column"`, `"row"`, `"expert"` or `"none"`. |
     | `quantir.slice` | an argument or result of a shard | Its part of the whole tensor: for each dimension that is cut, `{dim = 0, of = 512, ranges = array<i64: 0, 64>}`. The ranges are pairs of a start and an end, and are joined in order. |
     | `quantir.partial` | a result of a shard | None. It must be summed over all ranks. |
+    | `quantir.name` | an argument or result of a [training function](../training.md) | A string. Equal names stand for one tensor. |
     | `quantir.target` | a generated function | The name of the chip that it was made for. Lowering it for another is an error. |
     | `quantir.prepare`, `quantir.run` | a function whose weights were hoisted | The symbols of its two halves. |
   }];

@@ -139,7 +139,7 @@ def Quant_FakeQuantOp : Quant_PureOp<"fake_quant", [Quant_OptionalOperands<"0">,
     |---|---|
     | `input` | The floats. |
     | `scale` | A stored scale, used in place of a computed one. |
-    | `zero_point` | The stored zero point. |
+    | `zero_point` | The stored zero point. It may be f32, to be trained, and is then rounded and clamped to the element's range. |
     | `outer_scale` | A stored outer scale. |
 
     Rules Q1 to Q3 of `quant.quantize` apply.

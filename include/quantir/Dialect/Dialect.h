@@ -32,6 +32,8 @@ constexpr llvm::StringLiteral kSplitAttrName = "quantir.split";
 constexpr llvm::StringLiteral kSliceAttrName = "quantir.slice";
 /// A unit attribute on a shard's result that must be summed over all ranks.
 constexpr llvm::StringLiteral kPartialAttrName = "quantir.partial";
+/// On an argument or result of a training function: which tensor it is.
+constexpr llvm::StringLiteral kNameAttrName = "quantir.name";
 /// On a generated function: the name of the chip that it was made for.
 constexpr llvm::StringLiteral kTargetAttrName = "quantir.target";
 /// On a function whose weights were hoisted: the symbols of its two halves.

@@ -57,7 +57,10 @@ def Quant_LinearOp : Quant_PureOp<"linear", [Quant_OptionalOperands<"0, 1">,
     - **L1.** The symbol names a `quant.recipe`.
     - **L2.** Input and weight agree in K and B. Without `weight_scale` the
       weight is float and has no other parts.
-    - **L3.** A weight whose format has a zero point is already quantized.
+    - **L3.** A weight whose format has a zero point has a `weight_scale`. With one
+      it is already quantized; but under a trainable recipe it may be float, and
+      is then quantized with those parts. Such a recipe's zero points may be f32,
+      as in `quant.fake_quant`.
     - **L4.** If the recipe gives inputs no scale, there is no `input_*` operand
       and no `clip_ratio`.
     - **L5.** A static or trainable recipe needs `input_scale`, a delayed one
@@ -111,6 +114,10 @@ def Quant_LinearOp : Quant_PureOp<"linear", [Quant_OptionalOperands<"0, 1">,
       | `clip_ratio` `(` $clip_ratio `:` type($clip_ratio) `)`
       | `bias` `(` $bias `:` type($bias) `)`)
     attr-dict `:` type($input) `,` type($weight) `->` type($result)
+  }];
+  let extraClassDeclaration = [{
+    /// Whether the weight holds codes, and no floats.
+    bool hasQuantizedWeight();
   }];
 }
 

@@ -73,6 +73,8 @@ struct ExpertProduct {
 #include "quantir/Dialect/RowOps.h.inc"
 #define GET_OP_CLASSES
 #include "quantir/Dialect/StorageOps.h.inc"
+#define GET_OP_CLASSES
+#include "quantir/Dialect/TrainingOps.h.inc"
 
 namespace quantir {
 
@@ -109,7 +111,7 @@ Format getCacheFormat(mlir::Value cache);
 inline bool isPrimitive(mlir::Operation *op) {
   return llvm::isa<QuantizeOp, DequantizeOp, KroneckerQuantOp, ProductOp,
                    RmsNormOp, SwigluOp, SortByExpertOp, CacheWriteOp,
-                   AttentionOp>(op);
+                   AttentionOp, AmaxOp, QuantizeBothOp>(op);
 }
 
 } // namespace quantir

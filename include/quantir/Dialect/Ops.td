@@ -15,5 +15,6 @@ include "quantir/Dialect/LayerOps.td"
 include "quantir/Dialect/ProductOps.td"
 include "quantir/Dialect/RowOps.td"
 include "quantir/Dialect/StorageOps.td"
+include "quantir/Dialect/TrainingOps.td"
 
 #endif // QUANTIR_DIALECT_OPS_TD

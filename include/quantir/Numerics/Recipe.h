@@ -19,6 +19,24 @@ enum class Strategy : uint8_t { Dynamic, Static, Delayed, Trainable, QatW4A16 };
 /// What is applied to the inputs before they are quantized.
 enum class Transform : uint8_t { None, Kronecker };
 
+/// Which amax of the history a delayed scale follows.
+enum class AmaxRule : uint8_t { Max, MostRecent };
+
+struct Delay {
+  static constexpr int64_t kMostSteps = 1 << 20;
+  static constexpr int64_t kMostMargin = 64;
+
+  /// The steps whose amax is kept.
+  int64_t history = 1024;
+  AmaxRule amax = AmaxRule::Max;
+  /// Amax is scaled to the format's limit over 2^margin.
+  int64_t margin = 0;
+  /// The steps from one new scale to the next.
+  int64_t interval = 1;
+
+  bool operator==(const Delay &) const = default;
+};
+
 struct Recipe {
   /// The canonical spelling of the name that it came from, if any. A label:
   /// the fields below alone decide the numbers.
@@ -30,6 +48,7 @@ struct Recipe {
   /// If absent, gradients are not quantized.
   std::optional<Format> grads = std::nullopt;
   Transform transform = Transform::None;
+  Delay delay = {};
 
   /// Whether the inputs' scale must be supplied instead of computed.
   bool storesInputScale() const {

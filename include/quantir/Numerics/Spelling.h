@@ -41,6 +41,11 @@ struct Spelling<Transform> {
   static constexpr std::array words = {"none", "kronecker"};
 };
 
+template <>
+struct Spelling<AmaxRule> {
+  static constexpr std::array words = {"max", "most_recent"};
+};
+
 template <typename Enum>
 llvm::StringRef spell(Enum value) {
   return Spelling<Enum>::words[static_cast<size_t>(value)];

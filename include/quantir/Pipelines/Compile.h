@@ -25,6 +25,8 @@ struct CompileOptions {
   llvm::SmallVector<std::string> ignore;
   /// Receives the reasons for each choice of kernel, as text.
   llvm::raw_ostream *explanation = nullptr;
+  /// Whether each function becomes a whole training step.
+  bool differentiate = false;
 };
 
 /// A public function, as its callers see it. A scalar is a rank-0 tensor.

@@ -74,6 +74,7 @@ private:
   llvm::cl::opt<bool> explain;
   llvm::cl::opt<bool> dependentLaunch;
   llvm::cl::opt<bool> noFusion;
+  llvm::cl::opt<bool> differentiate;
 };
 
 } // namespace quantir

@@ -27,6 +27,8 @@ public:
   /// for an index. Null for a null value.
   mlir::Value lookup(mlir::Value tensor) const;
   Quantized lookup(const Quantized &tensors) const;
+  /// The same where some are results of `op`, and the outputs start with its.
+  Quantized lookup(const Quantized &tensors, mlir::Operation *op) const;
   mlir::Value output(unsigned index) const { return outputs[index]; }
 
 private:

@@ -90,6 +90,23 @@ def DecomposePass : Pass<"quant-decompose", "::mlir::ModuleOp"> {
   ];
 }
 
+def DifferentiatePass : Pass<"quant-differentiate", "::mlir::ModuleOp"> {
+  let summary = "Derives the functions of a training step";
+  let description = [{
+    Each public function `F` becomes `F_forward`, `F_backward` and `F_export`, or
+    with `joint` the one function `F_step`. The gradients of `quant.linear` are
+    casts and products in its recipe's formats. [Training](../training.md) has
+    the signatures and the strategies.
+  }];
+  let options = [
+    Option<"joint", "joint", "bool", "false", "Give one function for a step">,
+    ListOption<"constants", "constant", "unsigned",
+               "The arguments, from 0, that get no gradient">,
+    Option<"scalesGradients", "lsq-factor", "bool", "false",
+           "Scale the gradients of scales and zero points as LSQ does">,
+  ];
+}
+
 def FusePass : Pass<"quant-fuse", "::mlir::ModuleOp"> {
   let summary = "Marks the primitives whose kernels take in their neighbours";
   let description = [{

@@ -64,8 +64,12 @@ public:
   /// `tensor`, overwritten with zeros.
   mlir::Value clear(mlir::Value tensor);
   mlir::Value read(mlir::Value tensor, mlir::ValueRange indices);
-  /// `tensor` with its floats widened to f32.
-  mlir::Value widen(mlir::Value tensor);
+  /// `tensor` with its floats widened or rounded.
+  mlir::Value castFloats(mlir::Value tensor, mlir::Type element);
+  mlir::Value widen(mlir::Value tensor) {
+    return castFloats(tensor, getF32Type());
+  }
+  mlir::Value transpose(mlir::Value matrix);
   /// `tensor` as `type`, which differs at most in which sizes are static.
   mlir::Value castShape(mlir::Value tensor, mlir::Type type);
   /// Widens or rounds a float scalar.

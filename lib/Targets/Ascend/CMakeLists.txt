@@ -1,5 +1,6 @@
 quantir_add_library(QuantIRAscend
   SOURCES
+    Amax.cpp
     Arithmetic.cpp
     Attention.cpp
     Buffers.cpp
@@ -17,6 +18,7 @@ quantir_add_library(QuantIRAscend
     Operands.cpp
     Panels.cpp
     Quantize.cpp
+    QuantizeBoth.cpp
     Sort.cpp
     Source.cpp
     TileProduct.cpp

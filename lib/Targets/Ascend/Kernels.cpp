@@ -77,6 +77,13 @@ static void addAscendKernels(KernelRegistry &registry) {
   };
   add("quantize", QuantizeOp::getOperationName(), describeCast<QuantizeOp>,
       generateQuantize);
+  add(
+      "quantize_both", QuantizeBothOp::getOperationName(),
+      [](Operation *op, const Chip &chip) {
+        return describeCasts(cast<QuantizeBothOp>(op).getRows().format, chip);
+      },
+      generateQuantizeBoth);
+  add("amax", AmaxOp::getOperationName(), describeVectorOps, generateAmax);
   add("dequantize", DequantizeOp::getOperationName(),
       describeCast<DequantizeOp>, generateDequantize);
   add("kronecker", KroneckerQuantOp::getOperationName(), describeKronecker,

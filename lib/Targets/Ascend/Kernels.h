@@ -25,6 +25,8 @@ Values emitQuantizeStep(KernelBuilder &builder, mlir::Value input,
                         llvm::ArrayRef<mlir::Value> outputs,
                         mlir::Operation *producer = nullptr);
 Values generateQuantize(KernelBuilder &builder, mlir::Operation *op);
+Values generateQuantizeBoth(KernelBuilder &builder, mlir::Operation *base);
+Values generateAmax(KernelBuilder &builder, mlir::Operation *base);
 Values generateDequantize(KernelBuilder &builder, mlir::Operation *op);
 
 /// Of a `quant.rms_norm` or a `quant.swiglu`.

@@ -4,16 +4,15 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Quantize.h"
+
 #include "Kernels.h"
-#include "Source.h"
 
 #include "quantir/Codegen/Numerics.h"
 
 using namespace mlir;
 using namespace quantir;
 using namespace quantir::ascend;
-
-constexpr int64_t kAll = Format::kAll;
 
 //===----------------------------------------------------------------------===//
 // Quantize
@@ -22,29 +21,14 @@ constexpr int64_t kAll = Format::kAll;
 namespace {
 /// The launches of one quantize step.
 struct Quantizer {
-  using Magnitude = Expr (*)(Expr);
-
   void computeOuterScale();
   void quantizeTensor();
   void quantizeBlocks();
   /// Under scales that are already in memory.
   void quantizeElements(bool isStored);
 
-  /// Stores what `choose` makes of the largest `magnitude` of the input.
-  void reduceTensor(StringRef name, Magnitude magnitude, Value result,
-                    Element element,
-                    function_ref<Expr(const PanelTiling &, Expr)> choose);
-  /// The largest `magnitude` under each scale of a panel, or `largest`.
-  Expr findLargest(const PanelTiling &tiling, const Panel &panel,
-                   Magnitude magnitude, Expr largest) const;
-  /// `zeroPoint` and `multiplier` have the scales' shape, or are null.
-  void store(const PanelTiling &tiling, const Panel &part, Expr numbers,
-             Expr multiplier, Expr zeroPoint, bool isStored) const;
-
   Launcher &launcher;
-  Emitter &e;
   Source &source;
-  RowShape shape;
   Quantized output;
   Value clipRatio;
   /// Room for a magnitude from each core.
@@ -52,29 +36,9 @@ struct Quantizer {
 };
 } // namespace
 
-static Expr reduceToScales(const PanelTiling &tiling, Expr magnitudes) {
-  if (tiling.blocks.rows != 1)
-    magnitudes = reduce(tiling.core, magnitudes, hivm::Reduction::Max, 0);
-  return reduce(tiling.core, magnitudes, hivm::Reduction::Max, 1);
-}
-
-static Expr getZeroScales(const PanelTiling &tiling) {
-  return broadcast(tiling.core, tiling.core.e.i32(0), tiling.getScaleShape());
-}
-
-Expr Quantizer::findLargest(const PanelTiling &tiling, const Panel &panel,
-                            Magnitude magnitude, Expr largest) const {
-  return tiling.sweep(
-      panel, largest, [&](const Panel &part, ArrayRef<Expr> soFar) -> Exprs {
-        return {
-            max(reduceToScales(tiling, magnitude(source.load(tiling, part))),
-                soFar[0])};
-      })[0];
-}
-
-void Quantizer::store(const PanelTiling &tiling, const Panel &part,
-                      Expr numbers, Expr multiplier, Expr zeroPoint,
-                      bool isStored) const {
+void ascend::storeCast(const PanelTiling &tiling, const Panel &part,
+                       const Quantized &output, Expr numbers, Expr multiplier,
+                       Expr zeroPoint, bool isStored, bool isPadded) {
   const Format &format = output.format;
   if (multiplier)
     numbers = numbers * tiling.spread(multiplier);
@@ -83,9 +47,8 @@ void Quantizer::store(const PanelTiling &tiling, const Panel &part,
   if (!isStored)
     numbers = select(eq(numbers, numbers), numbers, numbers.like(0));
   // An odd row ends in a zero nibble, whatever became of the padding.
-  if (format.info().bits == 4 &&
-      (isStored || output.outerScale || source.isComputed()) &&
-      shape.columns.getConstant().value_or(1) % 2 != 0)
+  if (format.info().bits == 4 && (isStored || output.outerScale || !isPadded) &&
+      tiling.blocks.shape.columns.getConstant().value_or(1) % 2 != 0)
     numbers = select(numberLanes(tiling.core, tiling.tile, 1) <
                          min(part.columns, tiling.tile.columns).sext(32),
                      numbers, numbers.like(0));
@@ -94,52 +57,21 @@ void Quantizer::store(const PanelTiling &tiling, const Panel &part,
                /*finite=*/!isStored);
 }
 
-// Two launches need neither atomics nor zeroed memory.
-void Quantizer::reduceTensor(
-    StringRef name, Magnitude magnitude, Value result, Element element,
-    function_ref<Expr(const PanelTiling &, Expr)> choose) {
-  Expr one = e.i64(1);
-  Blocks all = {{one, one, shape.getCount() * shape.columns}, kAll, kAll};
-  int64_t cores = launcher.spec.vectorCores;
-  if (std::optional<int64_t> size = all.shape.columns.getConstant())
-    cores = std::clamp<int64_t>(*size / kMostLanes, 1, cores);
-  Window found = getWindow(partials, e.getI32Type(), one, e.i64(cores));
-
-  launchTiled(
-      launcher, (name + "_amax").str(), all, [&](const PanelTiling &tiling) {
-        tiling.core.forEach(e.i64(cores), [&](Expr share) {
-          Expr largest =
-              e.loop(share, tiling.countPanels(), cores, getZeroScales(tiling),
-                     [&](Expr index, ArrayRef<Expr> soFar) -> Exprs {
-                       return {findLargest(tiling, tiling.getPanel(index),
-                                           magnitude, soFar[0])};
-                     })[0];
-          tiling.core.store(largest, found.from(e.i64(0), share));
-        });
-      });
-  Blocks shares = {{one, one, found.columns}, kAll, kAll};
-  launchTiled(launcher, name, shares, [&](const PanelTiling &tiling) {
-    tiling.forEachPanel([&](const Panel &panel) {
-      Expr amax = reduceToScales(
-          tiling, tiling.core.load(found, tiling.tile, {.pad = e.i32(0)}));
-      storeCodes(tiling.core, element, choose(tiling, amax),
-                 tiling.getScales(result, panel));
-    });
-  });
-}
-
 void Quantizer::computeOuterScale() {
   auto choose = [&](const PanelTiling &, Expr amax) {
     return emitOuterScale(output.format, amax).asInt();
   };
   if (output.format.outer == OuterScale::Tensor)
-    return reduceTensor("outer", emitFiniteMagnitude, output.outerScale,
-                        Element::F32, choose);
-  launchTiled(launcher, "outer", Blocks::ofRows(shape),
+    return finishAmax(launcher, "outer",
+                      searchTensor(launcher, "outer_amax", source,
+                                   emitFiniteMagnitude, partials),
+                      output.outerScale, Element::F32, choose);
+  launchTiled(launcher, "outer", Blocks::ofRows(source.shape),
               [&](const PanelTiling &tiling) {
                 tiling.forEachPanel([&](const Panel &panel) {
-                  Expr amax = findLargest(tiling, panel, emitFiniteMagnitude,
-                                          getZeroScales(tiling));
+                  Expr amax =
+                      findLargest(source, tiling, panel, emitFiniteMagnitude,
+                                  getZeroScales(tiling));
                   storeCodes(tiling.core, Element::F32, choose(tiling, amax),
                              tiling.getScales(output.outerScale, panel));
                 });
@@ -161,8 +93,8 @@ void Quantizer::quantizeElements(bool isStored) {
       Expr zeroPoint =
           tiling.loadScales(output.zeroPoint, Element::INT8, panel);
       tiling.sweep(panel, {}, [&](const Panel &part, ArrayRef<Expr>) {
-        store(tiling, part, source.load(tiling, part), multiplier, zeroPoint,
-              isStored);
+        storeCast(tiling, part, output, source.load(tiling, part), multiplier,
+                  zeroPoint, isStored, !source.isComputed());
         return Exprs();
       });
     });
@@ -171,13 +103,16 @@ void Quantizer::quantizeElements(bool isStored) {
 }
 
 void Quantizer::quantizeTensor() {
-  reduceTensor("scale", emitMagnitude, output.scale, *output.format.scale,
-               [&](const PanelTiling &tiling, Expr amax) {
-                 Expr outerScale = tiling.loadFactor(output.outerScale);
-                 return emitBlockScale(output.format, amax, outerScale,
-                                       tiling.loadFactor(clipRatio))
-                     .code;
-               });
+  finishAmax(
+      launcher, "scale",
+      searchTensor(launcher, "scale_amax", source, emitMagnitude, partials),
+      output.scale, *output.format.scale,
+      [&](const PanelTiling &tiling, Expr amax) {
+        Expr outerScale = tiling.loadFactor(output.outerScale);
+        return emitBlockScale(output.format, amax, outerScale,
+                              tiling.loadFactor(clipRatio))
+            .code;
+      });
   quantizeElements(/*isStored=*/false);
 }
 
@@ -188,7 +123,7 @@ void Quantizer::quantizeBlocks() {
     source.forEachPanel(tiling, [&](const Panel &panel) {
       Expr held = tiling.isOneTile() ? source.load(tiling, panel) : Expr();
       Expr amax = held ? reduceToScales(tiling, emitMagnitude(held))
-                       : findLargest(tiling, panel, emitMagnitude,
+                       : findLargest(source, tiling, panel, emitMagnitude,
                                      getZeroScales(tiling));
       Expr outerScale = tiling.loadOuterScales(output, panel);
       BlockScale scale = emitBlockScale(format, amax, outerScale,
@@ -196,8 +131,9 @@ void Quantizer::quantizeBlocks() {
       storeCodes(tiling.core, *format.scale, scale.code,
                  tiling.getScales(output.scale, panel));
       tiling.sweep(panel, {}, [&](const Panel &part, ArrayRef<Expr>) {
-        store(tiling, part, held ? held : source.load(tiling, part),
-              scale.multiplier, Expr(), /*isStored=*/false);
+        storeCast(tiling, part, output, held ? held : source.load(tiling, part),
+                  scale.multiplier, Expr(), /*isStored=*/false,
+                  !source.isComputed());
         return Exprs();
       });
     });
@@ -217,11 +153,8 @@ Values ascend::emitQuantizeStep(KernelBuilder &builder, Value input,
   if (sum)
     buffers.push_back(builder.emptyLike(norm.getInput()));
   if ((computesScale && format.isPerTensor()) ||
-      (computesOuter && format.outer == OuterScale::Tensor)) {
-    Emitter sizes(builder.getLoc(), builder);
-    buffers.push_back(builder.emptyBytes(
-        sizes.i64(getSpec(builder.getChip()).vectorCores * 4)));
-  }
+      (computesOuter && format.outer == OuterScale::Tensor))
+    buffers.push_back(emptyPartials(builder));
 
   auto body = [&](Launcher &launcher, const StepArguments &arguments) {
     Quantized memrefs = arguments.lookup(stored);
@@ -232,12 +165,7 @@ Values ascend::emitQuantizeStep(KernelBuilder &builder, Value input,
       memrefs.outerScale = arguments.output(outputs.size() - 1);
     Source source(launcher.e, arguments, input, producer,
                   sum ? arguments.output(outputs.size()) : Value());
-    Quantizer quantizer{launcher,
-                        launcher.e,
-                        source,
-                        source.shape,
-                        memrefs,
-                        arguments.lookup(clipRatio),
+    Quantizer quantizer{launcher, source, memrefs, arguments.lookup(clipRatio),
                         arguments.output(buffers.size() - 1)};
     if (computesOuter)
       quantizer.computeOuterScale();

@@ -17,6 +17,8 @@ using Results = llvm::SmallVector<mlir::Value>;
 
 Results generateMatmul(KernelBuilder &builder, ProductOp op, const Dot &dot);
 Results generateQuantize(KernelBuilder &builder, QuantizeOp op);
+Results generateQuantizeBoth(KernelBuilder &builder, QuantizeBothOp op);
+Results generateAmax(KernelBuilder &builder, AmaxOp op);
 Results generateDequantize(KernelBuilder &builder, DequantizeOp op);
 Results generateKroneckerQuant(KernelBuilder &builder, KroneckerQuantOp op);
 /// For a `quant.rms_norm` or a `quant.swiglu`.

@@ -40,6 +40,25 @@ Expr cpu::foldLanes(Expr vector, int64_t period, Expr (*combine)(Expr, Expr)) {
   return vector;
 }
 
+// Each round swaps one bit of the vector's number with that of the lane's.
+Exprs cpu::transposeLanes(Exprs vectors) {
+  int64_t lanes = std::ssize(vectors);
+  for (int64_t bit = 1; bit < lanes; bit *= 2) {
+    SmallVector<int64_t> low, high;
+    for (int64_t lane : llvm::seq(lanes)) {
+      low.push_back(lane & bit ? lanes + lane - bit : lane);
+      high.push_back(low.back() + bit);
+    }
+    for (int64_t index : llvm::seq(lanes))
+      if ((index & bit) == 0) {
+        Expr first = vectors[index], second = vectors[index + bit];
+        vectors[index] = first.shuffle(second, low);
+        vectors[index + bit] = first.shuffle(second, high);
+      }
+  }
+  return vectors;
+}
+
 Expr Matrix::addressOf(Expr row, Expr column) const {
   unsigned bits = infoOf(element).bits;
   if (bits == 4)

@@ -28,6 +28,9 @@ Expr keepFirst(Emitter &e, Expr vector, Expr count);
 /// result holds the outcome for its own class.
 Expr foldLanes(Expr vector, int64_t period, Expr (*combine)(Expr, Expr));
 
+/// Transposes as many vectors as each has lanes, a power of two.
+Exprs transposeLanes(Exprs vectors);
+
 /// A dense tensor that is accessed in masked vectors.
 struct Matrix : DenseRows {
   Matrix(Emitter &e, const VectorUnit &unit, Element element,

@@ -4,14 +4,12 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Quantize.h"
+
 #include "Generators.h"
-#include "Rows.h"
-#include "Threads.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "quantir/Codegen/Numerics.h"
-
-#include <numeric>
 
 using namespace mlir;
 using namespace quantir;
@@ -19,79 +17,6 @@ using namespace quantir::cpu;
 
 /// The longest row of a fused producer that lies on the stack, in f32.
 constexpr int64_t kMostStackColumns = 1 << 15;
-
-namespace {
-/// Walks one row of a block in vectors.
-class BlockWalk {
-public:
-  explicit BlockWalk(const QuantizedMatrix &matrix)
-      : matrix(matrix), width(matrix.format.blockColumns),
-        multiple(std::gcd(matrix.columns.getConstant().value_or(1), width)),
-        lanes(matrix.unit.lanes *
-              (width % (2 * matrix.unit.lanes) == 0 ? 2 : 1)) {}
-
-  Expr firstColumnOf(Expr block) const { return block * width; }
-
-  Exprs walk(Expr block, ArrayRef<Expr> values,
-             function_ref<Exprs(Expr, Expr, ArrayRef<Expr>)> body) const {
-    Emitter &e = matrix.e;
-    Expr first = firstColumnOf(block);
-    Expr length = width == Format::kAll ? matrix.columns
-                  : multiple == width   ? e.i64(width)
-                                        : min(matrix.columns - first, width);
-    return forEachVector(e, e.i64(0), length, lanes, multiple, values,
-                         [&](Expr at, Expr count, ArrayRef<Expr> carried) {
-                           return body(first + at, count, carried);
-                         });
-  }
-
-  const QuantizedMatrix &matrix;
-  int64_t width, multiple, lanes;
-};
-
-/// The rows of one row of blocks, and its place among those.
-struct Strip {
-  Expr index, begin, end;
-};
-
-class Quantizer {
-public:
-  /// A `producer` fills each row of `input` just before it is read, so no scale
-  /// may span rows. If `input` has no base, that row lies on the stack.
-  Quantizer(const Matrix &input, const RowProducer *producer,
-            const QuantizedMatrix &output, const Quantized &stored,
-            Expr clipRatio)
-      : e(input.e), input(input), producer(producer), output(output),
-        format(output.format), blocks(output), lanes(input.unit.lanes),
-        clipRatio(clipRatio), computesScale(format.scale && !stored.scale),
-        computesOuter(format.outer != OuterScale::None && !stored.outerScale) {}
-
-  void emit(Threads &threads);
-
-private:
-  using Magnitude = Expr (*)(Expr);
-  void produceRow(Expr row);
-  Expr findRowsAmax(Expr begin, Expr end, Magnitude magnitude) const;
-  Expr findTensorAmax(Threads &threads, Magnitude magnitude) const;
-  Expr findBlockAmax(Expr begin, Expr end, Expr block) const;
-  Expr computeScales(const Strip &strip, Expr block, Expr count,
-                     Expr outer) const;
-  void encodeBlock(Expr row, Expr block, Expr multiplier) const;
-  void quantizeStrip(const Strip &strip) const;
-
-  Emitter &e;
-  Matrix input;
-  const RowProducer *producer;
-  const QuantizedMatrix &output;
-  const Format &format;
-  BlockWalk blocks;
-  int64_t lanes;
-  Expr clipRatio;
-  bool computesScale, computesOuter;
-  /// Set if one computed scale serves the whole tensor.
-  Expr tensorMultiplier;
-};
-} // namespace
 
 void Quantizer::produceRow(Expr row) {
   // The matrix is so placed that its one row in use falls on the buffer.
@@ -102,7 +27,10 @@ void Quantizer::produceRow(Expr row) {
   producer->emitRow(row, input);
 }
 
-Expr Quantizer::findRowsAmax(Expr begin, Expr end, Magnitude magnitude) const {
+Expr cpu::findRowsAmax(const Matrix &input, Expr begin, Expr end,
+                       Magnitude magnitude) {
+  Emitter &e = input.e;
+  int64_t lanes = input.unit.lanes;
   // The rows lie end to end, so they are one long row.
   auto visit = [&](Expr at, Expr count, ArrayRef<Expr> amax) -> Exprs {
     return {
@@ -114,13 +42,18 @@ Expr Quantizer::findRowsAmax(Expr begin, Expr end, Magnitude magnitude) const {
                                  {e.zero(e.intType(32, 2 * lanes))}, visit)[0]);
 }
 
-Expr Quantizer::findTensorAmax(Threads &threads, Magnitude magnitude) const {
+void cpu::raiseAmax(Emitter &e, Expr pointer, Expr amax) {
+  LLVM::AtomicRMWOp::create(e, LLVM::AtomicBinOp::max, pointer, amax,
+                            LLVM::AtomicOrdering::monotonic);
+}
+
+Expr cpu::findTensorAmax(Threads &threads, const Matrix &input,
+                         Magnitude magnitude) {
+  Emitter &e = input.e;
   Expr amax = e.stack(4);
   e.store(e.i32(0), amax, 4);
   threads.forRanges(input.getCount(), input.columns, [&](Expr begin, Expr end) {
-    LLVM::AtomicRMWOp::create(e, LLVM::AtomicBinOp::max, amax,
-                              findRowsAmax(begin, end, magnitude),
-                              LLVM::AtomicOrdering::monotonic);
+    raiseAmax(e, amax, findRowsAmax(input, begin, end, magnitude));
   });
   return e.load(e.intType(32), amax, 4);
 }
@@ -169,16 +102,20 @@ void Quantizer::encodeBlock(Expr row, Expr block, Expr multiplier) const {
 }
 
 void Quantizer::quantizeStrip(const Strip &strip) const {
-  Expr begin = strip.begin, end = strip.end;
   if (computesOuter && format.outer == OuterScale::Row)
-    e.store(
-        emitOuterScale(format, findRowsAmax(begin, end, emitFiniteMagnitude)),
-        output.outerScale + begin * 4);
+    e.store(emitOuterScale(format, findRowsAmax(input, strip.begin, strip.end,
+                                                emitFiniteMagnitude)),
+            output.outerScale + strip.begin * 4);
+  quantizeBlocks(strip, e.i64(0), output.countBlocksPerRow());
+}
+
+void Quantizer::quantizeBlocks(const Strip &strip, Expr first,
+                               Expr last) const {
+  Expr begin = strip.begin, end = strip.end;
   Expr outer = output.loadOuterScale(begin);
-  Expr total = output.countBlocksPerRow();
 
   if (!computesScale || tensorMultiplier) {
-    e.repeat(total, [&](Expr block) {
+    e.loop(first, last, 1, [&](Expr block) {
       Expr multiplier = tensorMultiplier;
       if (format.scale && !computesScale) {
         Expr place = output.getBlock(begin, blocks.firstColumnOf(block));
@@ -190,12 +127,12 @@ void Quantizer::quantizeStrip(const Strip &strip) const {
   }
 
   Expr multipliers = e.stack(4 * lanes);
-  e.loop(e.i64(0), total, lanes, [&](Expr first) {
-    Expr count = min(total - first, lanes);
-    e.store(computeScales(strip, first, count, outer), multipliers);
+  e.loop(first, last, lanes, [&](Expr block) {
+    Expr count = min(last - block, lanes);
+    e.store(computeScales(strip, block, count, outer), multipliers);
     e.loop(begin, end, 1, [&](Expr row) {
       e.repeat(count, [&](Expr i) {
-        encodeBlock(row, first + i, e.load(e.floatType(), multipliers + i * 4));
+        encodeBlock(row, block + i, e.load(e.floatType(), multipliers + i * 4));
       });
     });
   });
@@ -203,11 +140,11 @@ void Quantizer::quantizeStrip(const Strip &strip) const {
 
 void Quantizer::emit(Threads &threads) {
   if (computesOuter && format.outer == OuterScale::Tensor)
-    e.store(
-        emitOuterScale(format, findTensorAmax(threads, emitFiniteMagnitude)),
-        output.outerScale);
+    e.store(emitOuterScale(format,
+                           findTensorAmax(threads, input, emitFiniteMagnitude)),
+            output.outerScale);
   if (format.scale && computesScale && format.isPerTensor()) {
-    Expr amax = findTensorAmax(threads, emitMagnitude);
+    Expr amax = findTensorAmax(threads, input, emitMagnitude);
     BlockScale scale = emitBlockScale(
         format, amax, output.loadOuterScale(e.i64(0)), clipRatio);
     storeCode(e, *format.scale, output.scale, e.i64(0), scale.code);
@@ -274,7 +211,7 @@ Results cpu::emitQuantizeStep(KernelBuilder &builder, Value input,
     QuantizedMatrix output(e, unit, memrefs, floats.columns);
     Threads threads(e, builder.getSymbols());
     Quantizer(floats, rows ? &*rows : nullptr, output, stored,
-              loadScalar(e, arguments, clipRatio))
+              loadScalar(e, arguments, clipRatio), stored.format.blockColumns)
         .emit(threads);
   };
   Results results = builder.step("quantize", inputs, outputs, body);
@@ -297,7 +234,7 @@ Results cpu::generateQuantize(KernelBuilder &builder, QuantizeOp op) {
 
 static void dequantizeRow(const QuantizedMatrix &input, const Matrix &output,
                           Expr row) {
-  BlockWalk blocks(input);
+  BlockWalk blocks(input, input.format.blockColumns);
   Expr outer = input.loadOuterScale(row);
   input.e.repeat(input.countBlocksPerRow(), [&](Expr block) {
     Expr place = input.getBlock(row, blocks.firstColumnOf(block));

@@ -82,6 +82,9 @@ void quantir::registerCPUKernels(DialectRegistry &registry) {
       for (bool isGrouped : {false, true})
         kernels.add(describeMatmul(dot, isGrouped));
     kernels.add(describe<QuantizeOp>("cpu.quantize", generateQuantize));
+    kernels.add(
+        describe<QuantizeBothOp>("cpu.quantize_both", generateQuantizeBoth));
+    kernels.add(describe<AmaxOp>("cpu.amax", generateAmax));
     kernels.add(describe<DequantizeOp>("cpu.dequantize", generateDequantize));
     kernels.add(
         describe<KroneckerQuantOp>("cpu.kronecker", generateKroneckerQuant));

@@ -1,5 +1,6 @@
 quantir_add_library(QuantIRGPU
   SOURCES
+    Amax.cpp
     Attention.cpp
     AttentionLoop.cpp
     CacheWrite.cpp
@@ -28,6 +29,7 @@ quantir_add_library(QuantIRGPU
     Parameters.cpp
     PlainKronecker.cpp
     Quantize.cpp
+    QuantizeBoth.cpp
     Rows.cpp
     Scan.cpp
     Schedule.cpp

@@ -23,6 +23,10 @@ struct ChunkScale {
 /// The results of a quantize step, public or staged. It is made on the host.
 class CastOutput {
 public:
+  CastOutput(Launcher &launcher, const Cast &cast, const RowShape &shape,
+             const Staged &memrefs, Expr clipRatio, Expr scratch,
+             mlir::Value sum);
+
   /// Emits a step that reads the operands of `cast` and `inputs`, and has
   /// `scratchBytes` for its own use. It replaces the sum of a norm that it
   /// computes.
@@ -63,10 +67,6 @@ public:
 
 private:
   friend class ChunkWriter;
-
-  CastOutput(Launcher &launcher, const Cast &cast, const RowShape &shape,
-             const Staged &memrefs, Expr clipRatio, Expr scratch,
-             mlir::Value sum);
 
   /// Stores the i32 `entry` of the plane for an element of a batch.
   void storeEntry(Expr batch, Expr row, Expr column, Expr entry) const;

@@ -64,6 +64,9 @@ struct PlainKernel {
 static constexpr PlainKernel kPlainKernels[] = {
     {"dequantize", DequantizeOp::getOperationName(),
      "f32 and integer arithmetic", generateDequantize},
+    {"quantize_both", QuantizeBothOp::getOperationName(),
+     "the casts of quantize, on squares in registers", generateQuantizeBoth},
+    {"amax", AmaxOp::getOperationName(), "integer arithmetic", generateAmax},
     {"rms_norm", RmsNormOp::getOperationName(), "f32 arithmetic",
      generateFloats},
     {"swiglu", SwigluOp::getOperationName(), "f32 arithmetic", generateFloats},

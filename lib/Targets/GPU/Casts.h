@@ -50,6 +50,10 @@ Fit fitKronecker(mlir::Operation *op, const Chip &chip, const Vendor &vendor);
 
 Values generateDequantize(KernelBuilder &builder, mlir::Operation *op,
                           const Vendor &vendor);
+Values generateQuantizeBoth(KernelBuilder &builder, mlir::Operation *base,
+                            const Vendor &vendor);
+Values generateAmax(KernelBuilder &builder, mlir::Operation *base,
+                    const Vendor &vendor);
 /// A `quant.rms_norm` or `quant.swiglu` that no cast takes in.
 Values generateFloats(KernelBuilder &builder, mlir::Operation *op,
                       const Vendor &vendor);

@@ -4,6 +4,7 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Amax.h"
 #include "CastOutput.h"
 #include "Chunks.h"
 #include "FloatSource.h"
@@ -19,8 +20,6 @@ using namespace quantir::device;
 /// The elements that a thread loads at once. In a large patch it holds up to
 /// twice as many.
 constexpr int64_t kHeld = 32;
-/// The most workgroups that search a tensor for its amax.
-constexpr int64_t kPartials = kThreads;
 
 static bool computesTensorScale(const Cast &cast) {
   return cast.computesScale() && cast.stored.format.isPerTensor();
@@ -46,7 +45,6 @@ private:
     ChunkScale scale;
   };
 
-  void searchTensor(StringRef name, bool isFinite, Expr partials) const;
   TensorScales finishSearch(Workgroup &group) const;
 
   /// Calls `emit` with each traversal that the host may pick for patches of
@@ -88,42 +86,12 @@ Quantizer::Quantizer(const CastOutput &output, const FloatSource &source)
       source(source), input(source.input),
       shape(arrangeRows(output.shape, format)), width(output.chooseWidth()),
       held(std::min<int64_t>(kHeld / width, 4)),
-      searchers(min(
-          ceilDiv(max(shape.getCount() * shape.columns, 1), kHeld * kLargeTeam),
-          kPartials)) {
+      searchers(countSearchers(input)) {
   int64_t chunks = format.blockColumns / width;
   if (cast.computesScale() && format.blockRows == 1 &&
       llvm::isPowerOf2_64(chunks) &&
       chunks <= output.launcher.getChip().waveSize)
     blockLanes = chunks;
-}
-
-// Each workgroup leaves its amax for the next launch to finish, which needs
-// neither atomics nor zeroed memory.
-void Quantizer::searchTensor(StringRef name, bool isFinite,
-                             Expr partials) const {
-  int64_t size = infoOf(input.element).bits / 8;
-  Expr count = shape.getCount() * shape.columns;
-  output.launcher.launch(name, searchers, kLargeTeam, [&](Workgroup &group) {
-    auto search = [&](Expr first, Expr end, int64_t elements, Expr amax) {
-      return e.loop(
-          first + group.getGlobalThread() * elements, end,
-          kPartials * kLargeTeam * elements, {amax},
-          [&](Expr index, ArrayRef<Expr> largest) -> Exprs {
-            Expr chunk = loadUnits(
-                e, elements * size, std::min<int64_t>(elements * size, 16),
-                [&](int64_t byte) { return input.base + index * size + byte; });
-            return {
-                max(largest[0], findAmax(e, input.element, chunk, isFinite))};
-          })[0];
-    };
-    Expr whole = count & -kHeld;
-    Expr amax =
-        search(whole, count, 1, search(e.i64(0), whole, kHeld, e.i32(0)));
-    amax = group.reduceMax(amax, kLargeTeam);
-    e.when(eq(group.thread, 0),
-           [&] { storeCode(e, Element::F32, partials, group.index, amax); });
-  });
 }
 
 Quantizer::TensorScales Quantizer::finishSearch(Workgroup &group) const {
@@ -301,9 +269,11 @@ void Quantizer::launch(const Twine &name, const Traversal &traversal) const {
 
 void Quantizer::run() {
   if (computesOuterScale(cast, OuterScale::Tensor))
-    searchTensor("outer_amax", /*isFinite=*/true, output.scratch);
+    searchTensor(output.launcher, "outer_amax", input, /*isFinite=*/true,
+                 output.scratch);
   if (computesTensorScale(cast))
-    searchTensor("amax", /*isFinite=*/false, output.scratch + kPartials * 4);
+    searchTensor(output.launcher, "amax", input, /*isFinite=*/false,
+                 output.scratch + kPartials * 4);
 
   bool needsRows = computesOuterScale(cast, OuterScale::Row);
   bool needsBlocks =

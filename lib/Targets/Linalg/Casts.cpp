@@ -165,3 +165,39 @@ Results to_linalg::lower(TensorBuilder &b, DequantizeOp op,
                    in[0].getType());
   })};
 }
+
+static Value computeAmax(TensorBuilder &b, Value input, bool isFinite,
+                         Value unless, Value output) {
+  Value amax = reduceBlocks(b, input, BlockShape(2, Format::kAll), output,
+                            isFinite ? emitFiniteMagnitude : emitMagnitude);
+  return b.map(amax, output, [&](ValueRange, ValueRange in) -> Value {
+    Expr largest = Expr(b, in[0]).asFloat();
+    return unless ? select(readScalar(b, unless) > 0, largest.like(0), largest)
+                  : largest;
+  });
+}
+
+Results to_linalg::lower(TensorBuilder &b, AmaxOp op, ValueRange outputs) {
+  return {computeAmax(b, op.getInput(), op.getFinite(), op.getUnless(),
+                      outputs[0])};
+}
+
+Results to_linalg::lower(TensorBuilder &b, QuantizeBothOp op,
+                         ValueRange outputs) {
+  Value input = op.getInput();
+  Results results;
+  for (Value floats : {input, b.transpose(input)})
+    llvm::append_range(results, quantize(b,
+                                         {op.getFormatAttr().getValue(),
+                                          floats,
+                                          op.getScale(),
+                                          {},
+                                          op.getOuterScale()},
+                                         /*clipRatio=*/{},
+                                         outputs.slice(results.size(),
+                                                       op.getScale() ? 1 : 2)));
+  if (op.getAmax())
+    results.push_back(
+        computeAmax(b, input, /*isFinite=*/false, {}, outputs.back()));
+  return results;
+}

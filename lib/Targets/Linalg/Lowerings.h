@@ -16,6 +16,8 @@ using Results = llvm::SmallVector<mlir::Value>;
 
 /// Each takes an empty tensor per result of `op`, and returns them filled.
 Results lower(TensorBuilder &b, QuantizeOp op, mlir::ValueRange outputs);
+Results lower(TensorBuilder &b, QuantizeBothOp op, mlir::ValueRange outputs);
+Results lower(TensorBuilder &b, AmaxOp op, mlir::ValueRange outputs);
 Results lower(TensorBuilder &b, DequantizeOp op, mlir::ValueRange outputs);
 Results lower(TensorBuilder &b, KroneckerQuantOp op, mlir::ValueRange outputs);
 Results lower(TensorBuilder &b, ScaledMMOp op, mlir::ValueRange outputs);

@@ -32,7 +32,7 @@ static LogicalResult lowerPrimitive(Operation *op) {
       TypeSwitch<Operation *, Results>(op)
           .Case<QuantizeOp, DequantizeOp, KroneckerQuantOp, ScaledMMOp,
                 GroupedScaledMMOp, SortByExpertOp, RmsNormOp, SwigluOp,
-                CacheWriteOp, AttentionOp>(
+                CacheWriteOp, AttentionOp, AmaxOp, QuantizeBothOp>(
               [&](auto primitive) { return lower(b, primitive, outputs); });
   for (auto [result, value] : llvm::zip_equal(op->getResults(), lowered))
     result.replaceAllUsesWith(b.castShape(value, result.getType()));

@@ -1,0 +1,161 @@
+"""The gradients of dynamic recipes, against torchao and plain PyTorch."""
+
+import pytest
+import torch
+import torch.nn.functional as F
+from torchao.prototype.moe_training.mxfp8_linear import MXFP8Linear
+from torchao.prototype.mx_formats.config import ScaleCalculationMode
+from torchao.prototype.mx_formats.nvfp4_tensor import NVFP4Tensor
+from torchao.quantization.quantize_.common import KernelPreference
+
+from Blocks import judges
+from Blocks.judges import assert_close, randn
+from Blocks.programs import function
+from Training.layers import given, linear
+
+
+def varied(*shape):
+    """With scales that differ by row and by column."""
+    rows, columns = (2.0 ** torch.randint(-3, 3, (size,)) for size in shape[-2:])
+    return (torch.randn(shape) * rows[:, None] * columns).bfloat16()
+
+
+def test_mxfp8_equals_torchaos(differentiate, target):
+    layer = MXFP8Linear(
+        96,
+        64,
+        dtype=torch.bfloat16,
+        kernel_preference=KernelPreference.EMULATED,
+        scale_calculation_mode=ScaleCalculationMode.FLOOR,
+    )
+    layer.weight.data = varied(64, 96)
+    x, dy = varied(2, 32, 96).requires_grad_(), varied(2, 32, 64)
+    y = layer(x)
+    y.backward(dy)
+
+    training = differentiate(
+        linear("mxfp8", (2, "?"), 64, 96, bias="tensor<64xbf16>"), ""
+    )
+    tensors = given(x.detach(), layer.weight.data, layer.bias.data, dy=dy)
+    tensors |= training("forward", target, tensors)
+    assert not {"arg0", "arg1"} & set(training.names("backward")[0])
+    tensors |= training("backward", target, tensors)
+    assert_close(tensors["result0"], y.detach())
+    for index, leaf in enumerate([x, layer.weight, layer.bias]):
+        assert_close(tensors[f"grad.arg{index}"], leaf.grad, 2**-10)
+
+
+def blocks(rows, columns, element=torch.float8_e4m3fn):
+    """Through f32 scales on blocks; a size of 0 spans the matrix."""
+
+    def through(x):
+        height, width = rows or len(x), columns or x.shape[1]
+        padded = F.pad(x.float(), (0, -x.shape[1] % width, 0, -len(x) % height))
+        tiles = padded.view(-1, height, padded.shape[1] // width, width)
+        scale = tiles.abs().amax((1, 3), True) / torch.finfo(element).max
+        scale = scale.clamp(min=2**-126)
+        numbers = (tiles * (1 / scale)).to(element).double() * scale
+        return numbers.view(padded.shape)[: len(x), : x.shape[1]]
+
+    return through
+
+
+def mxfp4(x):
+    return judges.to_mxfp4(F.pad(x, (0, -x.shape[1] % 32)).contiguous())[2][
+        :, : x.shape[1]
+    ]
+
+
+def nvfp4(x):
+    padded = F.pad(x.float(), (0, -x.shape[1] % 16)).contiguous()
+    codes = NVFP4Tensor.to_nvfp4(padded, per_tensor_scale=padded.abs().max() / 2688)
+    return codes.dequantize(torch.float32)[:, : x.shape[1]]
+
+
+# How the input, the weight and the gradient are seen along a product's reduction.
+RECIPES = {
+    "fp8_block": (blocks(1, 128), blocks(128, 128), blocks(1, 128)),
+    "dynamic_pertensor_E4M3_E4M3_E5M2": (
+        blocks(0, 0),
+        blocks(0, 0),
+        blocks(0, 0, torch.float8_e5m2),
+    ),
+    "dynamic_perchannel_E4M3_E4M3_E4M3": (blocks(1, 0),) * 3,
+    "dynamic_mx_E2M1_E2M1_E2M1": (mxfp4,) * 3,
+    "nvfp4": (nvfp4, nvfp4, torch.clone),
+}
+
+
+@pytest.mark.parametrize("recipe", RECIPES)
+def test_each_product_quantizes_along_its_own_reduction(differentiate, target, recipe):
+    inputs, weight, grads = RECIPES[recipe]
+    x, w, dy = varied(133, 160), varied(144, 160), varied(133, 144)
+    found = differentiate(linear(recipe, ("?",), 144, 160))(
+        "step", target, given(x, w, dy=dy)
+    )
+    assert_close(found["result0"], judges.linear(inputs(x), weight(w)), 2**-10)
+    assert_close(found["grad.arg0"], judges.linear(grads(dy), weight(w.T)), 2**-10)
+    assert_close(found["grad.arg1"], judges.linear(grads(dy.T), inputs(x.T)), 2**-10)
+
+
+@pytest.mark.parametrize("tokens", [0, 1])
+def test_few_tokens(differentiate, target, tokens):
+    x, w, dy = varied(tokens, 64), varied(32, 64), varied(tokens, 32)
+    found = differentiate(linear("fp8_block", ("?",), 32, 64))(
+        "step", target, given(x, w, dy=dy)
+    )
+    # A block of one element holds it exactly.
+    assert_close(found["grad.arg1"], dy.double().T @ x.double())
+
+
+def test_a_quantized_weight_is_frozen(differentiate):
+    codes, scales, numbers = judges.to_mxfp4(randn(32, 64))
+    source = linear("mxfp4", ("?",), 32, 64, weight_scale="tensor<32x2xi8>")
+    training = differentiate(source.replace("32x64xbf16", "32x32xi8"))
+    dy = randn(5, 32)
+    found = training("step", "cpu", given(randn(5, 64), codes, scales, dy=dy))
+    assert list(found) == ["result0", "grad.arg0"]
+    assert_close(found["grad.arg0"], dy.double() @ numbers.double())
+
+
+MLP = """
+  %a = quant.linear @recipe %x, %up bias(bias) : $x, $up -> tensor<9x48xf32>
+  %t = math.tanh %a : tensor<9x48xf32>
+  %zero = arith.constant dense<0.0> : tensor<9x48xf32>
+  %r = arith.maximumf %a, %zero : tensor<9x48xf32>
+  %e = tensor.empty() : tensor<9x48xf32>
+  %wide = linalg.broadcast ins(%gain : $gain) outs(%e : tensor<9x48xf32>)
+      dimensions = [0]
+  %g = arith.mulf %t, %wide : tensor<9x48xf32>
+  %h = arith.subf %r, %g : tensor<9x48xf32>
+  %d = quant.linear @recipe %h, %down : tensor<9x48xf32>, $down -> $y
+  %y = arith.addf %d, %x : $y"""
+
+
+def test_through_elementwise_ops(differentiate):
+    shapes = {
+        "x": (9, 32),
+        "up": (48, 32),
+        "bias": (48,),
+        "gain": (48,),
+        "down": (32, 48),
+    }
+    types = {
+        name: f"tensor<{'x'.join(map(str, shape))}xf32>"
+        for name, shape in shapes.items()
+    }
+    source = function(types, MLP, {"y": types["x"]}, "dynamic_pertensor_BF16_BF16_BF16")
+    leaves = [
+        randn(*shape, scale=0.4).float().requires_grad_() for shape in shapes.values()
+    ]
+    x, up, bias, gain, down = leaves
+    a, dy = F.linear(x, up, bias), torch.randn(9, 32)
+    (F.linear(a.relu() - a.tanh() * gain, down) + x).backward(dy)
+
+    training = differentiate(source, "constant=3")
+    tensors = given(*(leaf.detach() for leaf in leaves), dy=dy)
+    tensors |= training("forward", "cpu", tensors)
+    found = training("backward", "cpu", tensors)
+    assert "grad.arg3" not in found
+    for index in (0, 1, 2, 4):
+        assert_close(found[f"grad.arg{index}"], leaves[index].grad, 2**-7)
