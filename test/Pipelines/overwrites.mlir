@@ -1,5 +1,5 @@
 // A tensor that a later kernel reads is not overwritten in place. The probed run
-// of `--check` copies such tensors, and the results must equal its.
+// of `--check` keeps such tensors alive, and the results must equal its own.
 
 // RUN: quant-run %s --entry=shared_empty --check | FileCheck %s
 // RUN: quant-run %s --entry=result_as_start --check | FileCheck %s
@@ -8,22 +8,21 @@
 // CHECK: check passed
 
 !floats = tensor<4x8xf32>
-!codes = tensor<4x8xi8>
 
-func.func @shared_empty(%x: !floats) -> (!codes, !codes, !codes) {
+func.func @shared_empty(%x: !floats) -> (tensor<f32>, tensor<f32>, tensor<f32>) {
   %empty = tensor.empty() : !floats
   %a = linalg.add ins(%x, %x : !floats, !floats) outs(%empty : !floats) -> !floats
-  %0 = quant.quantize %a to <e4m3> : !floats -> !codes
+  %0 = quant.amax %a : !floats -> tensor<f32>
   %b = linalg.mul ins(%x, %x : !floats, !floats) outs(%empty : !floats) -> !floats
-  %1 = quant.quantize %b to <e4m3> : !floats -> !codes
-  %2 = quant.quantize %a to <e5m2> : !floats -> !codes
-  return %0, %1, %2 : !codes, !codes, !codes
+  %1 = quant.amax %b : !floats -> tensor<f32>
+  %2 = quant.amax %a finite : !floats -> tensor<f32>
+  return %0, %1, %2 : tensor<f32>, tensor<f32>, tensor<f32>
 }
 
-func.func @result_as_start(%q: !codes, %x: !floats) -> (!codes, !codes) {
-  %a = quant.dequantize %q from <e4m3> : !codes -> !floats
-  %b = linalg.mul ins(%x, %x : !floats, !floats) outs(%a : !floats) -> !floats
-  %0 = quant.quantize %b to <e4m3> : !floats -> !codes
-  %1 = quant.quantize %a to <e5m2> : !floats -> !codes
-  return %0, %1 : !codes, !codes
+func.func @result_as_start(%x: !floats) -> (tensor<f32>, tensor<f32>) {
+  %a = quant.swiglu %x, %x : !floats, !floats -> !floats
+  %b = linalg.mul ins(%a, %x : !floats, !floats) outs(%a : !floats) -> !floats
+  %0 = quant.amax %b : !floats -> tensor<f32>
+  %1 = quant.amax %a : !floats -> tensor<f32>
+  return %0, %1 : tensor<f32>, tensor<f32>
 }
