@@ -27,6 +27,13 @@ EntryPoint EntryPoint::of(func::FuncOp function) {
          static_cast<bool>(function.getArgAttr(index, kWeightAttrName))});
   for (Type type : function.getResultTypes())
     entry.results.push_back(cast<RankedTensorType>(type));
+  auto addLabel = [&](Attribute name) {
+    entry.labels.emplace_back(name ? cast<StringAttr>(name).getValue() : "");
+  };
+  for (unsigned index : llvm::seq(function.getNumArguments()))
+    addLabel(function.getArgAttr(index, kNameAttrName));
+  for (unsigned index : llvm::seq(function.getNumResults()))
+    addLabel(function.getResultAttr(index, kNameAttrName));
   return entry;
 }
 

@@ -135,7 +135,8 @@ static void declare(raw_ostream &out, const std::string &start,
 
 /// A row of the table of tensors. Adds the dynamic sizes to `dims`, if given.
 static void describe(raw_ostream &out, const std::string &name, StringRef role,
-                     mlir::RankedTensorType type, Parameters *dims) {
+                     mlir::RankedTensorType type, std::string label,
+                     Parameters *dims) {
   SmallVector<std::string> sizes;
   for (auto [dimension, size] : enumerate(type.getShape())) {
     bool isStatic = mlir::ShapedType::isStatic(size);
@@ -145,8 +146,12 @@ static void describe(raw_ostream &out, const std::string &name, StringRef role,
     if (!isStatic && dims)
       dims->push_back("int64_t " + sizes.back());
   }
+  // It must not end the comment.
+  llvm::erase_if(label,
+                 [](char c) { return !isAlnum(c) && c != '.' && c != '_'; });
   out << formatv(" *   {0,-8} {1,-7} ", name, role) << type.getElementType()
-      << "[" << join(sizes, ", ") << "]\n";
+      << "[" << join(sizes, ", ") << "]"
+      << (label.empty() ? "" : ", named " + label) << "\n";
 }
 
 static void declareEntry(raw_ostream &out, const EntryPoint &entry) {
@@ -157,14 +162,15 @@ static void declareEntry(raw_ostream &out, const EntryPoint &entry) {
   for (auto [index, argument] : enumerate(entry.arguments)) {
     std::string name = "arg" + std::to_string(index);
     describe(out, name, argument.isWeight ? "weight" : "input", argument.type,
-             &dims);
+             entry.labels[index], &dims);
     (argument.isWeight ? weights : tensors)
         .push_back("const " + getCType(argument.type.getElementType()) + " *" +
                    name);
   }
   for (auto [index, type] : enumerate(entry.results)) {
     std::string name = "result" + std::to_string(index);
-    describe(out, name, "output", type, nullptr);
+    describe(out, name, "output", type,
+             entry.labels[entry.arguments.size() + index], nullptr);
     tensors.push_back(getCType(type.getElementType()) + " *" + name);
   }
   out << " */\n";

@@ -6,8 +6,10 @@
 
 #include "Stages.h"
 #include "mlir/Conversion/Passes.h"
+#include "mlir/Dialect/Affine/IR/AffineOps.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/MemRef/Transforms/Passes.h"
 #include "mlir/IR/Verifier.h"
 #include "mlir/Target/LLVMIR/Dialect/Builtin/BuiltinToLLVMIRTranslation.h"
@@ -24,7 +26,51 @@
 using namespace mlir;
 using namespace quantir;
 
+/// Upstream's expansion crashes if a dimension splits into two dynamic ones.
+static void expandSplit(memref::ExpandShapeOp op) {
+  MemRefType type = op.getResultType();
+  if (type.getNumDynamicDims() <= 1)
+    return;
+  IRRewriter rewriter(op);
+  auto source = memref::ExtractStridedMetadataOp::create(rewriter, op.getLoc(),
+                                                         op.getSrc());
+  SmallVector<OpFoldResult> sizes = op.getMixedOutputShape();
+  SmallVector<OpFoldResult> strides(sizes.size());
+  auto [known, offset] = type.getStridesAndOffset();
+  auto choose = [&](int64_t number, OpFoldResult computed) -> OpFoldResult {
+    if (ShapedType::isStatic(number))
+      return rewriter.getIndexAttr(number);
+    return getValueOrCreateConstantIndexOp(rewriter, op.getLoc(), computed);
+  };
+  AffineExpr product =
+      rewriter.getAffineSymbolExpr(0) * rewriter.getAffineSymbolExpr(1);
+  for (auto [group, innermost] :
+       llvm::zip_equal(op.getReassociationIndices(), source.getStrides())) {
+    OpFoldResult stride = innermost;
+    for (int64_t dimension : llvm::reverse(group)) {
+      strides[dimension] = choose(known[dimension], stride);
+      stride = affine::makeComposedFoldedAffineApply(
+          rewriter, op.getLoc(), product, {stride, sizes[dimension]});
+    }
+  }
+  rewriter.replaceOpWithNewOp<memref::ReinterpretCastOp>(
+      op, type, source.getBaseBuffer(), choose(offset, source.getOffset()),
+      sizes, strides);
+}
+
+namespace {
+struct ExpandSplits : PassWrapper<ExpandSplits, OperationPass<>> {
+  MLIR_DEFINE_EXPLICIT_INTERNAL_INLINE_TYPE_ID(ExpandSplits)
+
+  void getDependentDialects(DialectRegistry &registry) const override {
+    registry.insert<affine::AffineDialect>();
+  }
+  void runOnOperation() override { getOperation()->walk(expandSplit); }
+};
+} // namespace
+
 void quantir::addControlFlowLowering(OpPassManager &passes) {
+  passes.addPass(std::make_unique<ExpandSplits>());
   passes.addPass(createConvertVectorToSCFPass());
   passes.addPass(memref::createExpandStridedMetadataPass());
   passes.addPass(createLowerAffinePass());

@@ -249,13 +249,12 @@ FailureOr<Value> Product::emit(RecipeOp recipe, StoredArguments &arguments) {
   shape.back() = typeOf(w).getDimSize(rankOf(w) - 2);
   RankedTensorType type = typeOf(op->getResult(0));
   Type element = addsInit ? b.getF32Type() : type.getElementType();
-  auto layer =
-      LinearOp::create(b, RankedTensorType::get(shape, element),
-                       SymbolRefAttr::get(recipe), x, w,
-                       /*weight_scale=*/Value(), /*weight_zero_point=*/Value(),
-                       /*weight_outer_scale=*/Value(), stored->scale,
-                       stored->zeroPoint, stored->outerScale, stored->left,
-                       stored->right, /*clip_ratio=*/Value(), bias);
+  auto layer = LinearOp::create(
+      b, RankedTensorType::get(shape, element), SymbolRefAttr::get(recipe), x,
+      w, stored->weightScale, stored->weightZeroPoint,
+      /*weight_outer_scale=*/Value(), stored->scale, stored->zeroPoint,
+      stored->outerScale, stored->left, stored->right, /*clip_ratio=*/Value(),
+      bias);
   if (Attribute kernel = op->getDiscardableAttr(kKernelAttrName))
     layer->setDiscardableAttr(kKernelAttrName, kernel);
 

@@ -209,6 +209,8 @@ LogicalResult Sharder::shard(func::FuncOp function) {
     if (getSplit(op) != Split::None)
       layers.push_back(op);
   });
+  if (function.getNumResults() != 0 && function.getResultAttr(0, kNameAttrName))
+    return function.emitError("a training function cannot be sharded");
   if (layers.empty())
     return success();
   if (!function.getBody().hasOneBlock() ||

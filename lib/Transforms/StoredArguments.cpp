@@ -55,7 +55,10 @@ StoredArguments::addForLayer(Operation *op, const Recipe &recipe,
                NameLoc::get(StringAttr::get(context, name), op->getLoc()),
                isWeight);
   };
-  if (recipe.weight.zeroPoint)
+  bool isTrained = recipe.strategy == Strategy::Trainable;
+  bool trainsWeightScale = isTrained && recipe.weight.scale == Element::F32 &&
+                           recipe.weight.outer == OuterScale::None;
+  if (recipe.weight.zeroPoint && !trainsWeightScale)
     return op->emitOpError("has a float weight, but its recipe needs one that "
                            "is stored with zero points");
 
@@ -71,13 +74,23 @@ StoredArguments::addForLayer(Operation *op, const Recipe &recipe,
     stored.scale = addNamed("input_scale", scale, isWeight);
     if (format.zeroPoint)
       stored.zeroPoint =
-          addNamed("input_zero_point", getZeroPointType(context, format, shape),
+          addNamed("input_zero_point",
+                   isTrained ? scale.clone(Float32Type::get(context))
+                             : getZeroPointType(context, format, shape),
                    isWeight);
     // Stored block scales mean nothing without the outer scale they were for.
     if (format.outer != OuterScale::None)
       stored.outerScale = addNamed("input_outer_scale",
                                    getOuterScaleType(context, format, shape),
                                    format.outer == OuterScale::Tensor);
+  }
+
+  if (trainsWeightScale) {
+    Type scale = getScaleType(context, recipe.weight, weight.getShape());
+    stored.weightScale = addNamed("weight_scale", scale, /*isWeight=*/true);
+    if (recipe.weight.zeroPoint)
+      stored.weightZeroPoint =
+          addNamed("weight_zero_point", scale, /*isWeight=*/true);
   }
 
   if (recipe.transform == Transform::Kronecker) {

@@ -17,6 +17,7 @@ namespace quantir {
 /// The operands of a layer that its recipe stores. The others are null.
 struct StoredOperands {
   mlir::Value scale, zeroPoint, outerScale, left, right;
+  mlir::Value weightScale, weightZeroPoint;
 };
 
 /// Changes the arguments of a module's functions. Signatures are stale until

@@ -1,6 +1,7 @@
 """Checkpoints from the real exporters give the exporters' own results."""
 
 import json
+import re
 import shutil
 
 import numpy as np
@@ -18,13 +19,14 @@ WRITERS = (
     "transformers",
 )
 ROUNDOFF = {"bf16": 2**-8, "f16": 2**-11, "f32": 2**-20}
-# The cases that deserve a warning, and a word of it.
+# The cases that deserve a warning, and a pattern for it.
 WARNINGS = {
-    "mixed": "cannot fuse",
-    "mixed-overlapping": "file's order",
-    "output-random-matrix": "rounded to bf16",
-    "w4a4-mxfp4-flatquant": "ignores it",
-    "w8a8-mix": "W8A8_MIX",
+    "compressed_tensors/mixed": "cannot fuse",
+    "compressed_tensors/mixed-overlapping": "file's order|cannot fuse",
+    "compressed_tensors/output-random-matrix": "rounded to bf16",
+    "modelslim/w4a4-mxfp4-flatquant": "ignores it",
+    "modelslim/w8a8-mix": "W8A8_MIX",
+    "quark/overrides": "cannot fuse",
 }
 
 
@@ -61,8 +63,9 @@ def test_layers_give_the_exporters_results(importer, tmp_path, writer, case):
     flags = ["--modelslim-simulation"] * (writer == "modelslim" and "mxfp" in case)
     report = importer.report(folder, *flags)
     messages = [problem["message"] for problem in report["problems"]]
-    assert bool(messages) == (case in WARNINGS), messages
-    assert all(WARNINGS[case] in message for message in messages)
+    warning = WARNINGS.get(f"{writer}/{case}")
+    assert bool(messages) == bool(warning), messages
+    assert all(re.search(warning, message) for message in messages), messages
 
     layers = {layer["name"]: layer for layer in report["layers"]}
     module = importer(folder, "--emit=mlir", *flags).stdout

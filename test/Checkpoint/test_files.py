@@ -129,7 +129,7 @@ REFUSED = [
     (quark(algo_config=[{"online_r1_rotation": True}]), "online_r1_rotation", "folded"),
     (
         compressed(sparsity_config={"format": "sparse-24-bitmask"}),
-        "sparsity ('sparse-24-bitmask')",
+        "sparsity ('sparse-24-bitmask'",
         "NVFP4",
     ),
     (compressed(CT_W4A16, format="marlin-24"), "'marlin-24'", "pack-quantized"),

@@ -84,6 +84,9 @@ TEST(Recipe, HasThePresets) {
       {"nvfp4", dynamic + nv4 + nv4 + "- | none"},
       {"fp8_block",
        dynamic + group + "e4m3, f32 scale per 128x128 | " + group + "none"},
+      {"mxfp4_qat",
+       "qat-w4a16 | - | e2m1, e8m0 scale per 1x32, nearest_away | - | none"},
+      {"int4_qat", "qat-w4a16 | - | int4, f32 scale per 1x128 | - | none"},
       {"fp8_dynamic", dynamic + fp8 + fp8 + "- | none"},
       {"w8a8_dynamic", dynamic + int8 + int8 + "- | none"},
       {"w8a8", "static | int8, f32 scale per tensor, zero point | " + int8 +

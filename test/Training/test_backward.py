@@ -10,7 +10,7 @@ from torchao.quantization.quantize_.common import KernelPreference
 
 from Blocks import judges
 from Blocks.judges import assert_close, randn
-from Blocks.programs import function
+from Blocks.programs import function, tensor
 from Training.layers import given, linear
 
 
@@ -159,3 +159,51 @@ def test_through_elementwise_ops(differentiate):
     assert "grad.arg3" not in found
     for index in (0, 1, 2, 4):
         assert_close(found[f"grad.arg{index}"], leaves[index].grad, 2**-7)
+
+
+LOSS = """
+  %c = tensor.extract %gain[] : $gain
+  %zero = arith.constant dense<0.0> : tensor<5x3xf32>
+  %p = linalg.matmul ins(%x, %w : $x, $w) outs(%zero : tensor<5x3xf32>)
+      -> tensor<5x3xf32>
+  %y = linalg.generic {iterator_types = ["reduction", "reduction"], indexing_maps = [
+      affine_map<(i, j) -> (i, j)>, affine_map<(i, j) -> (0, j)>,
+      affine_map<(i, j) -> ()>]} ins(%p, %row : tensor<5x3xf32>, $row)
+      outs(%gain : $y) {
+  ^bb0(%a: f32, %b: f32, %sum: f32):
+    %d = arith.subf %a, %b : f32
+    %e = arith.mulf %d, %d : f32
+    %f = arith.mulf %e, %c : f32
+    %g = arith.addf %sum, %f : f32
+    linalg.yield %g : f32
+  } -> $y"""
+
+
+def test_through_sums_and_scalars(differentiate):
+    shapes = {"x": (5, 4), "w": (4, 3), "row": (1, 3), "gain": ()}
+    types = {name: tensor(shape, "f32") for name, shape in shapes.items()}
+    leaves = [torch.randn(shape, requires_grad=True) for shape in shapes.values()]
+    x, w, row, gain = leaves
+    (2 * (gain + ((x @ w - row) ** 2 * gain).sum())).backward()
+    tensors = given(*(leaf.detach() for leaf in leaves), dy=torch.tensor(2.0))
+    training = differentiate(function(types, LOSS, {"y": "tensor<f32>"}))
+    found = training("step", "cpu", tensors)
+    for index, leaf in enumerate(leaves):
+        assert_close(found[f"grad.arg{index}"], leaf.grad, 1e-5)
+
+
+@pytest.mark.parametrize(("target", "batch"), [("cpu", ""), ("sm_80", "1x")])
+def test_dynamic_batch_and_sequence(differentiate, target, batch):
+    """Or a batch of one in the weight too, as `tosa.matmul` has."""
+    rows = 1 if batch else 3
+    x, w, dy = varied(rows, 5, 32), varied(64, 32), varied(rows, 5, 64)
+    source = linear("dynamic_mx_E2M1_E2M1_E2M1", ("?", "?"), 64, 32)
+    training = differentiate(source.replace("<64x32", f"<{batch}64x32"))
+    found = training("step", target, given(x, w[None] if batch else w, dy=dy))
+    x, dy = x.flatten(0, 1), dy.flatten(0, 1)
+    dx, dw = (
+        judges.linear(mxfp4(dy), mxfp4(w.T)),
+        judges.linear(mxfp4(dy.T), mxfp4(x.T)),
+    )
+    assert_close(found["grad.arg0"], dx.view(rows, 5, 32))
+    assert_close(found["grad.arg1"], dw[None] if batch else dw)

@@ -141,3 +141,13 @@ def test_qat(differentiate, execute, target, recipe, through):
     source = linear(recipe, ("?",), 40, 256, weight_scale=scale)
     [y] = execute(source.replace("40x256xbf16", "40x128xi8"), target, [x, *parts])
     assert torch.equal(y, tensors["result0"])
+
+
+def test_floats_that_round_to_the_largest_keep_their_gradient(differentiate):
+    types = {"x": "tensor<4xf32>", "scale": "tensor<f32>"}
+    body = "%y = quant.fake_quant %x through <e4m3, scale = f32> scale(scale) : $x"
+    x, dy = torch.tensor([449.0, -463, 465, -500]), torch.tensor([1.0, 2, 4, 16])
+    training = differentiate(function(types, body, {"y": types["x"]}))
+    found = training("step", "cpu", given(x, torch.tensor(1.0), dy=dy))
+    assert found["grad.arg0"].tolist() == [1, 2, 0, 0]
+    assert found["grad.arg1"] == -1 + 2 * 15 + 4 * 448 - 16 * 448

@@ -45,6 +45,8 @@ struct EntryPoint {
   std::string name;
   llvm::SmallVector<Argument> arguments;
   llvm::SmallVector<mlir::RankedTensorType> results;
+  /// The `quantir.name` of each argument and then of each result, or nothing.
+  llvm::SmallVector<std::string, 0> labels;
 };
 
 /// What follows an entry point's name in the C functions made for it.

@@ -193,7 +193,6 @@ static Exprs finish(Emitter &e, const Product &product, const Place &place,
     number = times(number, times(lhs.factor, rhs.factor));
     results.push_back(rhs.bias ? number + rhs.bias : number);
   }
-  applyFusedOps(e, product, place, sums.positions, results);
   return results;
 }
 
@@ -248,13 +247,25 @@ static void store(const Rows &target, Expr firstRow, const Place &place,
 
 static void storeResults(Emitter &e, const Product &product, const Place &place,
                          const Sums &sums) {
-  store(product.result, place.batch * product.m, place, sums.positions,
-        finish(e, product, place, sums));
+  // The inputs of fused ops take registers, and loads do not pass stores.
+  constexpr size_t kFusedAtOnce = 32;
+  Exprs results = finish(e, product, place, sums);
+  size_t atOnce = product.fusedInputs.empty() ? results.size() : kFusedAtOnce;
+  for (size_t first = 0; first < results.size(); first += atOnce) {
+    auto positions =
+        ArrayRef(sums.positions).drop_front(first).take_front(atOnce);
+    auto part = MutableArrayRef(results).slice(first, positions.size());
+    applyFusedOps(e, product, place, positions, part);
+    store(product.result, place.batch * product.m, place, positions, part);
+  }
 }
 
 Exprs device::finishSums(Emitter &e, const Plan &plan, const Work &work,
                          const Sums &sums) {
-  return finish(e, plan.product, {plan, work, sums}, sums);
+  Place place(plan, work, sums);
+  Exprs results = finish(e, plan.product, place, sums);
+  applyFusedOps(e, plan.product, place, sums.positions, results);
+  return results;
 }
 
 void device::emitEpilogue(Emitter &e, const Plan &plan, const Work &work,

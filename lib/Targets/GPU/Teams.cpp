@@ -44,7 +44,8 @@ Expr device::reduceTeam(Workgroup &group, Expr value, int64_t team,
   int64_t waves = team / wave;
   Expr parts = e.load(Emitter::vectorOf(waves, value.getType()),
                       perWave + group.thread / team * (waves * 4), 4);
-  for (int64_t half = waves / 2; half > 0; half /= 2)
-    parts = combine(parts.slice(0, half), parts.slice(half, half));
-  return parts.lane(0);
+  Expr whole = parts.lane(0);
+  for (int64_t index = 1; index < waves; ++index)
+    whole = combine(whole, parts.lane(index));
+  return whole;
 }

@@ -9,8 +9,8 @@
 
 #include "quantir/Targets/GPU/Launch.h"
 
-// Values are i32 or f32 scalars, and `team` is a power of two. Every thread of
-// the workgroup must get to each of these.
+// Values are i32 or f32 scalars, and `team` is a power of two or the whole
+// workgroup. Every thread of the workgroup must get to each of these.
 
 namespace quantir::device {
 

@@ -75,10 +75,13 @@ static LogicalResult pull(TensorBuilder &b, Tape &tape, Operation *base,
       .Case([&](linalg::LinalgOp op) {
         return pullElementwise(b, tape, op, gradient);
       })
+      .Case([](func::CallOp op) {
+        return op.emitOpError("has no gradient; run --inline first");
+      })
       .Default([](Operation *op) {
         return op->emitOpError(
             "has no gradient; those that have one are quant.linear, "
-            "quant.fake_quant, reshapes and elementwise ops");
+            "quant.fake_quant, reshapes, elementwise ops and sums");
       });
 }
 
@@ -93,6 +96,17 @@ static bool readsActive(const Tape &tape, Operation *op) {
     isFound |= tape.isActive(use->get());
   });
   return isFound;
+}
+
+static bool isShard(func::FuncOp function) {
+  for (ArrayAttr all :
+       {function.getAllArgAttrs(), function.getAllResultAttrs()})
+    if (all &&
+        llvm::any_of(all.getAsRange<DictionaryAttr>(), [](DictionaryAttr one) {
+          return one.contains(kSliceAttrName) || one.contains(kPartialAttrName);
+        }))
+      return true;
+  return false;
 }
 
 namespace {
@@ -162,10 +176,13 @@ static LogicalResult runBackward(Tape &tape, ArrayRef<Step> steps) {
         return end->emitOpError()
                << "gives " << result.getType()
                << ", but only tensors of f32, bf16 or f16 have a gradient";
-      tape.accumulate(b, result,
-                      tape.addArgument(tape.backward,
-                                       "grad.result" + Twine(index),
-                                       result.getType()));
+      std::string name = "result" + std::to_string(index);
+      Value gradient =
+          tape.addArgument(tape.backward, "grad." + name, result.getType());
+      for (int64_t dimension : llvm::seq<int64_t>(rankOf(result)))
+        b.assertEqual(b.size(gradient, dimension), b.size(result, dimension),
+                      "grad." + name + " must have the shape of " + name);
+      tape.accumulate(b, result, gradient);
     }
   for (const Step &step : llvm::reverse(steps))
     for (Value result : step.op->getResults())
@@ -185,6 +202,10 @@ LogicalResult DifferentiatePass::differentiate(func::FuncOp function) {
     return function.emitError(
         "a function that is called, or has several blocks, "
         "cannot be differentiated; inline it first");
+  if (isShard(function))
+    return function.emitError(
+        "a shard cannot be differentiated, since nothing would say which "
+        "gradients need a sum across ranks");
   for (unsigned index : constants)
     if (index >= function.getNumArguments())
       return function.emitError()

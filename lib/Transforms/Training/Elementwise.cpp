@@ -1,13 +1,16 @@
-//===- Elementwise.cpp - The gradients of elementwise linalg ops ----------===//
+//===- Elementwise.cpp - The gradients of linalg's maps and sums ----------===//
 //
 // SPDX-License-Identifier: Apache-2.0 WITH LLVM-exception
 //
 //===----------------------------------------------------------------------===//
 
 #include "Tape.h"
+#include "mlir/Analysis/SliceAnalysis.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/IRMapping.h"
+#include "mlir/Transforms/RegionUtils.h"
 
 #include <numbers>
 
@@ -112,30 +115,45 @@ static Expr pullBody(TensorBuilder &b, Block &body, IRMapping &values,
   return gradients.lookup(wanted) ? gradients.lookup(wanted) : gradient.like(0);
 }
 
-/// The forward pass would have to save them. The gradient bounds every loop.
+/// The forward pass would have to save them. One that bounds a loop stays.
 static void dropUnreadInputs(linalg::GenericOp op) {
-  SmallVector<AffineMap> maps = op.getIndexingMapsArray();
   for (unsigned index :
-       llvm::reverse(llvm::seq<unsigned>(1, op.getNumDpsInputs())))
-    if (op.getBlock()->getArgument(index).use_empty()) {
-      op.getBlock()->eraseArgument(index);
-      op.getInputsMutable().erase(index);
-      maps.erase(maps.begin() + index);
-    }
-  op.setIndexingMapsAttr(Builder(op).getAffineMapArrayAttr(maps));
+       llvm::reverse(llvm::seq<unsigned>(1, op.getNumDpsInputs()))) {
+    SmallVector<AffineMap> maps = op.getIndexingMapsArray();
+    maps.erase(maps.begin() + index);
+    if (!op.getBlock()->getArgument(index).use_empty() ||
+        !inversePermutation(concatAffineMaps(maps, op.getContext())))
+      continue;
+    op.getBlock()->eraseArgument(index);
+    op.getInputsMutable().erase(index);
+    op.setIndexingMapsAttr(Builder(op).getAffineMapArrayAttr(maps));
+  }
 }
 
-LogicalResult training::pullElementwise(TensorBuilder &b, Tape &tape,
-                                        linalg::LinalgOp op, Value gradient) {
-  auto isPlain = [&](OpOperand &operand) {
-    return isa<RankedTensorType>(operand.get().getType()) &&
-           !getElementTypeOrSelf(operand.get()).isF64() &&
-           op.getMatchingIndexingMap(&operand).isProjectedPermutation();
-  };
-  if (op.getNumDpsInits() != 1 || op.getNumReductionLoops() != 0 ||
-      op.hasIndexSemantics() || !llvm::all_of(op->getOpOperands(), isPlain))
-    return op->emitOpError("has no gradient: it must be elementwise over "
-                           "tensors of up to 32 bits");
+/// Whether `op` only adds to its output, wherever it reduces.
+static bool isMapOrSum(linalg::LinalgOp op) {
+  SmallVector<Operation *> combiners;
+  return op.getNumReductionLoops() == 0 ||
+         (matchReduction(op.getRegionOutputArgs(), 0, combiners) &&
+          combiners.size() == 1 && isa<arith::AddFOp>(combiners[0]));
+}
+
+static LogicalResult checkOp(linalg::LinalgOp op) {
+  auto refuse = [&] { return op->emitOpError("has no gradient: "); };
+  if (op.getNumDpsInits() != 1 || op.hasIndexSemantics() || !isMapOrSum(op))
+    return refuse() << "it must be elementwise or a sum, with one result and "
+                       "no linalg.index";
+  for (OpOperand &operand : op->getOpOperands()) {
+    AffineMap map = op.getMatchingIndexingMap(&operand);
+    bool isPlain = map.isProjectedPermutation(/*allowZeroInResults=*/true);
+    for (auto [index, size] :
+         llvm::zip_equal(map.getResults(), op.getShape(&operand)))
+      isPlain &= isa<AffineDimExpr>(index) || size == 1;
+    if (!isPlain || getElementTypeOrSelf(operand.get()).isF64())
+      return refuse() << "operand " << operand.getOperandNumber()
+                      << " must have at most 32 bits, and each of its "
+                         "dimensions a loop or a size of 1";
+  }
   for (Operation &nested : *op.getBlock())
     if (givesFloat(nested) && !findRule(nested))
       return nested.emitOpError("has no gradient; those that have one are ")
@@ -144,42 +162,122 @@ LogicalResult training::pullElementwise(TensorBuilder &b, Tape &tape,
                                              return StringRef(rule.op);
                                            }),
                            ", ");
+  return success();
+}
 
-  auto getLoops = [&](OpOperand &operand) {
-    return llvm::map_to_vector(op.getMatchingIndexingMap(&operand).getResults(),
-                               [](AffineExpr loop) {
-                                 return cast<AffineDimExpr>(loop).getPosition();
-                               });
-  };
-  SmallVector<Indexed> inputs = {
-      {gradient, getLoops(*op.getDpsInitOperand(0))}};
-  SmallVector<OpOperand *> read;
-  for (OpOperand &operand : op->getOpOperands())
-    if (op.payloadUsesValueFromOperand(&operand)) {
-      read.push_back(&operand);
-      inputs.push_back({operand.get(), getLoops(operand)});
+namespace {
+/// A tensor as an op's loops see it: without the sizes of 1 that no loop has.
+struct View {
+  View(TensorBuilder &b, Value tensor, ArrayRef<AffineExpr> indices,
+       Value element)
+      : tensor(tensor), element(element), indexed{tensor, {}} {
+    groups.emplace_back();
+    for (auto [dimension, index] : llvm::enumerate(indices)) {
+      if (auto loop = dyn_cast<AffineDimExpr>(index)) {
+        if (!indexed.loops.empty())
+          groups.emplace_back();
+        indexed.loops.push_back(loop.getPosition());
+      }
+      groups.back().push_back(static_cast<int64_t>(dimension));
     }
-  for (OpOperand *operand : read) {
-    if (!tape.isActive(operand->get()))
+    groups.truncate(indexed.loops.size());
+    if (groups.size() < indices.size())
+      indexed.tensor = tensor::CollapseShapeOp::create(b, tensor, groups);
+  }
+
+  Value restore(TensorBuilder &b, Value seen) const {
+    if (indexed.tensor == tensor)
+      return seen;
+    return tensor::ExpandShapeOp::create(
+        b, typeOf(tensor).clone(typeOf(seen).getElementType()), seen, groups,
+        b.sizes(tensor));
+  }
+
+  Value tensor;
+  /// What the op's body calls one of its elements.
+  Value element;
+  Indexed indexed;
+  SmallVector<ReassociationIndices> groups;
+};
+} // namespace
+
+/// All tensors that the body reads. A scalar that needs a gradient must come
+/// from a tensor of rank 0, and the others go into `scalars`.
+static FailureOr<SmallVector<View, 0>> findReads(TensorBuilder &b,
+                                                 const Tape &tape,
+                                                 linalg::LinalgOp op,
+                                                 IRMapping &scalars) {
+  SmallVector<View, 0> reads;
+  bool isKnown = true;
+  auto addScalar = [&](Value scalar, Value element) {
+    auto extract = scalar.getDefiningOp<tensor::ExtractOp>();
+    if (!tape.isActive(scalar))
+      scalars.map(element, scalar);
+    else if (extract && extract.getIndices().empty())
+      reads.emplace_back(b, extract.getTensor(), ArrayRef<AffineExpr>(),
+                         element);
+    else
+      isKnown = false;
+  };
+  for (OpOperand &operand : op->getOpOperands()) {
+    Value element = op.getMatchingBlockArgument(&operand);
+    if (op.isScalar(&operand))
+      addScalar(operand.get(), element);
+    else if (!element.use_empty() || op.getNumReductionLoops() != 0)
+      reads.emplace_back(b, operand.get(),
+                         op.getMatchingIndexingMap(&operand).getResults(),
+                         element);
+  }
+  llvm::SetVector<Value> captured;
+  getUsedValuesDefinedAbove(op->getRegions(), captured);
+  for (Value value : captured)
+    addScalar(value, value);
+  if (!isKnown)
+    return op->emitOpError(
+        "has no gradient: it gathers elements of a tensor that needs one");
+  return reads;
+}
+
+LogicalResult training::pullElementwise(TensorBuilder &b, Tape &tape,
+                                        linalg::LinalgOp op, Value gradient) {
+  IRMapping scalars;
+  if (failed(checkOp(op)))
+    return failure();
+  FailureOr<SmallVector<View, 0>> reads = findReads(b, tape, op, scalars);
+  if (failed(reads))
+    return failure();
+  OpOperand *start = op.getDpsInitOperand(0);
+  SmallVector<Indexed> inputs = {
+      View(b, gradient, op.getMatchingIndexingMap(start).getResults(), Value())
+          .indexed};
+  for (const View &read : *reads)
+    inputs.push_back(read.indexed);
+
+  for (const View &read : *reads) {
+    if (!tape.isActive(read.tensor))
       continue;
+    if (op.getNumReductionLoops() != 0 &&
+        read.element == op.getMatchingBlockArgument(start)) {
+      tape.accumulate(b, read.tensor, gradient);
+      continue;
+    }
     // A broadcast operand sums its terms.
-    bool isSum = rankOf(operand->get()) != op.getNumLoops();
+    bool isSum = read.indexed.loops.size() != op.getNumLoops();
     Type element =
-        isSum ? b.getF32Type() : typeOf(operand->get()).getElementType();
-    Value output = b.empty(b.sizes(operand->get()), element);
+        isSum ? b.getF32Type() : typeOf(read.tensor).getElementType();
+    Value output = b.empty(b.sizes(read.indexed.tensor), element);
     auto body = [&](ValueRange, ValueRange in) -> Value {
-      IRMapping values;
-      for (auto [other, value] : llvm::zip(read, in.drop_front()))
-        values.map(op.getMatchingBlockArgument(other), value);
-      Expr term = pullBody(b, *op.getBlock(), values,
-                           op.getMatchingBlockArgument(operand),
+      IRMapping values = scalars;
+      for (auto [other, value] : llvm::zip(*reads, in.drop_front()))
+        values.map(other.element, value);
+      Expr term = pullBody(b, *op.getBlock(), values, read.element,
                            Expr(b, in[0]).toFloat());
       return isSum ? term + Expr(b, in.back()) : b.castFloat(term, element);
     };
     Value pulled = b.generic(
-        inputs, {isSum ? b.clear(output) : output, getLoops(*operand)}, body);
+        inputs, {isSum ? b.clear(output) : output, read.indexed.loops}, body);
     dropUnreadInputs(pulled.getDefiningOp<linalg::GenericOp>());
-    tape.accumulate(b, operand->get(), pulled);
+    tape.accumulate(b, read.tensor, read.restore(b, pulled));
   }
   return success();
 }

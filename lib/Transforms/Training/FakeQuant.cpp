@@ -146,8 +146,13 @@ static Terms getTerms(TensorBuilder &b, const Format &format, ValueRange in) {
     rounded = {b, b.emit<math::RoundEvenOp>(Value(scaled))};
   else if (info.isInteger())
     rounded = {b, b.emit<math::RoundOp>(Value(scaled))};
-  Expr isLow = rounded + shift < info.lowest;
-  Expr isOutside = isLow | (rounded + shift > info.largest);
+  // A float within half a step of the largest rounds to it.
+  double slack = info.isInteger()
+                     ? 0
+                     : std::ldexp(0.5, info.maxExponent() -
+                                           static_cast<int>(info.mantissaBits));
+  Expr isLow = rounded + shift < info.lowest - slack;
+  Expr isOutside = isLow | (rounded + shift > info.largest + slack);
   if (!info.isInteger())
     rounded =
         emitDecode(format.element,

@@ -46,6 +46,7 @@ private:
   Recipe recipe;
   std::string name;
   Value input;
+  Value weight;
   Value bias;
   Side x;
   Side w;
@@ -58,7 +59,7 @@ private:
 
 Layer::Layer(Tape &tape, LinearOp op, const Recipe &recipe, StringRef name)
     : tape(tape), recipe(recipe), name(name), input(op.getInput()),
-      bias(op.getBias()),
+      weight(op.getWeight()), bias(op.getBias()),
       x{{getInputFormat(op, recipe), input, op.getInputScale(),
          op.getInputZeroPoint(), op.getInputOuterScale()}},
       w{{recipe.weight, op.getWeight(), op.getWeightScale(),
@@ -81,7 +82,9 @@ LogicalResult Layer::check(LinearOp op) const {
   auto refuse = [&] { return op.emitOpError("has no gradient: "); };
   if (recipe.transform != Transform::None)
     return refuse() << "its recipe has a transform";
-  if (rankOf(op.getWeight()) != 2)
+  if (rankOf(op.getWeight()) != 2 &&
+      (op.getWeight().getType().getDimSize(0) != 1 || op.getWeightScale() ||
+       op.getWeightOuterScale() || (bias && rankOf(bias) != 1)))
     return refuse() << "its weight has batches";
   if (grads.zeroPoint)
     return refuse() << "the format of its gradients has a zero point, which "
@@ -176,6 +179,8 @@ Value Layer::emitForward(LinearOp op) {
   TensorBuilder b(op);
   (void)emitK(b, op, recipe);
   x.floats.values = toMatrix(b, input);
+  if (w.floats.values)
+    w.floats.values = toMatrix(b, weight);
   cast(b, x, ".input", needsWeightGradient, op.getClipRatio());
   cast(b, w, ".weight", needsInputGradient);
   if (w.floats.values && !isDelayed(w.floats))
@@ -243,10 +248,10 @@ void Layer::operator()(TensorBuilder &b, Value gradient) const {
     Value dx = pull(x, dy.rows, getColumns(b, w, {outputs, inputs}), outputs);
     tape.accumulate(b, input, fromMatrix(b, dx, b.sizes(input)));
   }
-  if (needsWeightGradient)
-    tape.accumulate(
-        b, w.floats.values,
-        pull(w, dy.columns, getColumns(b, x, {tokens, inputs}), tokens));
+  if (needsWeightGradient) {
+    Value dw = pull(w, dy.columns, getColumns(b, x, {tokens, inputs}), tokens);
+    tape.accumulate(b, weight, fromMatrix(b, dw, b.sizes(weight)));
+  }
 }
 
 FailureOr<Pullback> training::recordLinear(Tape &tape, LinearOp op,
