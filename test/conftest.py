@@ -9,6 +9,29 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
+SEED = int(os.environ.get("QUANTIR_TEST_SEED", "0"))
+TURNS = 3
+
+
+def pytest_addoption(parser):
+    parser.addoption("--all", action="store_true", help="run every case of slow grids")
+
+
+def pytest_collection_modifyitems(config, items):
+    """Keeps every third diagonal of each grid that is marked `in_turns`."""
+    if config.getoption("--all"):
+        return
+    axes, kept, left = {}, [], []
+    for item in items:
+        turn = 0
+        if item.get_closest_marker("in_turns"):
+            turn = SEED
+            for name, value in item.callspec.params.items():
+                axis = axes.setdefault((item.function, name), {})
+                turn += axis.setdefault(repr(value), len(axis))
+        (left if turn % TURNS else kept).append(item)
+    items[:] = kept
+    config.hook.pytest_deselected(items=left)
 
 
 @pytest.fixture(scope="session")

@@ -68,7 +68,8 @@ def write_shard(path: Path, tensors: list[Entry]) -> None:
 def write_checkpoint(folder: Path, shards: int) -> None:
     folder.mkdir()
     (folder / "config.json").write_text(json.dumps(CONFIG))
-    tensors, owners = list(list_tensors()), {}
+    tensors = list(list_tensors())
+    owners: dict[str, str] = {}
     for shard in range(shards):
         name = f"model-{shard + 1:05}-of-{shards:05}.safetensors"
         write_shard(folder / name, tensors[shard::shards])

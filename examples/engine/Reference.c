@@ -57,7 +57,7 @@ static void quantizeBlock(double *x, int64_t size, double clipRatio,
   for (int64_t i = 0; i < size; ++i)
     amax = fmax(amax, fabs(x[i]));
   int exponent = 0;
-  double fraction = frexp((float)(amax * clipRatio), &exponent);
+  double fraction = frexpf((float)(amax * clipRatio), &exponent);
   double scale = ldexp(1, exponent - 3 + (isEven && fraction >= 0.875));
   for (int64_t i = 0; i < size; ++i) {
     double scaled = fmin(fabs(x[i]) / scale, 6);

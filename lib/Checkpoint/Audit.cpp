@@ -65,10 +65,9 @@ void checkpoint::auditTensors(const Description &description,
     auto [module, last] = name.rsplit('.');
     if (last != "weight" && !index.lookup(name) &&
         !index.getWithPrefix(module + ".").empty())
-      problems.add(last == "weight_scale_second" ? Severity::Error
-                                                 : Severity::Warning,
-                   "." + last + " is described, but is not in the files",
-                   {module});
+      problems.add(
+          last == "weight_scale_second" ? Severity::Error : Severity::Warning,
+          "." + last + " is described, but is not in the files", {module});
   }
 
   DenseSet<StringRef> owners(layers.size());
@@ -89,9 +88,8 @@ void checkpoint::auditFusions(ArrayRef<Fusion> fusions, ArrayRef<Layer> layers,
   // A module's layers lie together.
   while (!layers.empty()) {
     StringRef parent = getParent(layers.front().name);
-    ArrayRef<Layer> siblings = layers.take_while([&](const Layer &layer) {
-      return getParent(layer.name) == parent;
-    });
+    ArrayRef<Layer> siblings = layers.take_while(
+        [&](const Layer &layer) { return getParent(layer.name) == parent; });
     layers = layers.drop_front(siblings.size());
     for (const Fusion &fusion : fusions) {
       const Layer *first = nullptr;

@@ -11,8 +11,8 @@
 
 namespace quantir::checkpoint {
 
-/// Reports patterns that match none of `layers`. If those are only the ones that
-/// the config implies, a skip list may rightly name others.
+/// Reports patterns that match none of `layers`. If those are only the ones
+/// that the config implies, a skip list may rightly name others.
 void auditRules(Description &description, const TensorIndex &index,
                 llvm::ArrayRef<Layer> layers);
 

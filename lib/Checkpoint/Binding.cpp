@@ -236,7 +236,8 @@ bool Binder::readExactSizes() {
   auto inputs = static_cast<double>(form.inputs);
   if (!sizes || sizes->size() != 2 ||
       sizes->front() != static_cast<double>(form.outputs) ||
-      sizes->back() > inputs || sizes->back() < std::max(1.0, inputs - kMostPadding)) {
+      sizes->back() > inputs ||
+      sizes->back() < std::max(1.0, inputs - kMostPadding)) {
     report(Severity::Error, *exact,
            "does not give the size of the weight, which holds " +
                describeShape({form.outputs, form.inputs}));

@@ -55,9 +55,10 @@ constexpr SideFile kSideFiles[] = {{"hf_quant_config.json", "modelopt"},
                                    {"quantization_config.json", ""}};
 
 static void refuseMethod(Json telltale, StringRef method) {
-  telltale.refuse("belongs to " + method +
-                  ", which is not supported; the supported methods are " +
-                  join(map_range(kFamilies, [](auto &f) { return f.name; }), ", "));
+  telltale.refuse(
+      "belongs to " + method +
+      ", which is not supported; the supported methods are " +
+      join(map_range(kFamilies, [](auto &f) { return f.name; }), ", "));
 }
 
 static const Family &chooseFamily(Json settings, StringRef assumed) {

@@ -44,7 +44,8 @@ static Finding inspectZeroPoints(const Slot &slot, const StoredTensor &tensor,
 }
 
 static Finding inspectNibbles(Numbers numbers) {
-  if (all_of(numbers, [](double number) { return number >= -8 && number <= 7; }))
+  if (all_of(numbers,
+             [](double number) { return number >= -8 && number <= 7; }))
     return {};
   return {false, Severity::Error,
           "must hold one integer from -8 to 7 in each byte, so it is packed "
@@ -101,17 +102,18 @@ Finding checkpoint::inspectValues(const Form &form, const Slot &slot,
   using enum Role;
   Role role = slot.role;
   bool isZeroPoint = role == WeightZeroPoint || role == InputZeroPoint;
-  bool isScalar =
-      is_contained({WeightScale, InputScale, InputOuterScale, WeightOuterScale, ClipRatio},
-                   role) &&
-      form.getLogicalShape(role).empty() &&
-      (role != WeightScale || isWideFloat(tensor.type));
+  bool isScalar = is_contained({WeightScale, InputScale, InputOuterScale,
+                                WeightOuterScale, ClipRatio},
+                               role) &&
+                  form.getLogicalShape(role).empty() &&
+                  (role != WeightScale || isWideFloat(tensor.type));
   bool isNibbleInByte = role == Weight && slot.packing.bits == 8 &&
                         form.recipe.weight.element == Element::INT4 &&
                         tensor.type == DataType::I8;
   bool isOrder = role == GroupIndex || role == RotationOrder;
   // Packed zero points that are wanted can hold anything.
-  if (!(isZeroPoint && (slot.packing.bits == 0 || slot.presence != Presence::Required)) &&
+  if (!(isZeroPoint &&
+        (slot.packing.bits == 0 || slot.presence != Presence::Required)) &&
       !isScalar && !isOrder && !isNibbleInByte)
     return {};
 

@@ -127,7 +127,13 @@ void Emitter::storeFirst(Expr vector, Expr pointer, Expr count) {
         return Exprs();
       },
       [&](Value mask) {
-        LLVM::MaskedStoreOp::create(*this, vector, pointer, mask, 1);
+        // LLVM 22 for AVX-512 forgets a truncation if it finds that the mask
+        // has one lane, and stores four bytes.
+        when(
+            eq(count, 1), [&] { store(vector.lane(0), pointer); },
+            [&] {
+              LLVM::MaskedStoreOp::create(*this, vector, pointer, mask, 1);
+            });
         return Exprs();
       });
 }

@@ -126,7 +126,7 @@ static int64_t countDiagonalBlocks(DenseFPElementsAttr matrix) {
   int64_t side = matrix.getType().getDimSize(0);
   int64_t most = side;
   auto holds = [&](int64_t block) {
-    return llvm::all_of(llvm::enumerate(matrix), [&](auto element) {
+    return llvm::all_of(llvm::enumerate(matrix), [&](const auto &element) {
       auto index = static_cast<int64_t>(element.index());
       return element.value().isZero() ||
              index / side / block == index % side / block;

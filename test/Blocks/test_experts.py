@@ -41,6 +41,7 @@ ROUTINGS = {
 
 
 @pytest.mark.parametrize("routing", ROUTINGS)
+@pytest.mark.in_turns
 def test_w8a8_dynamic(execute, target, routing):
     ids = ROUTINGS[routing]().int()
     x, weights = randn(len(ids), 96), torch.rand(ids.shape)
@@ -78,6 +79,7 @@ def test_each_expert_keeps_its_stored_input_scale(execute, target):
 
 
 @pytest.mark.parametrize("recipe", ["w4a8_dynamic", "fp8_block", "mxfp4", "nvfp4"])
+@pytest.mark.in_turns
 def test_other_schemes_pass_the_check(execute, target, recipe):
     source = programs.moe(recipe, "?", 256, 128, 3, 2, bias=True)
     execute(source, target, results=0, flags=["--dims=6"])

@@ -22,6 +22,7 @@ def hostile(rows, columns):
 
 
 @pytest.mark.parametrize("name", CASTS)
+@pytest.mark.in_turns
 def test_both_equal_two_casts(execute, target, name):
     source = cast_both(name, "?", 137, beside_plain=True)
     x = hostile(131, 137)
@@ -31,6 +32,12 @@ def test_both_equal_two_casts(execute, target, name):
     assert found[count].isnan()
     for both, plain in zip(found[:count], found[count + 1 :], strict=True):
         assert both.numpy().tobytes() == plain.numpy().tobytes()
+
+
+def test_one_scale_in_a_row_is_one_byte(execute):
+    """On AVX-512, a wider store would reach the scales of another thread's rows."""
+    execute(cast_both("mxfp8", 4096, 32), "cpu", results=0)
+    assert "quantize_both: ok" in execute.report
 
 
 def test_mxfp4_equals_torchaos(execute, target):

@@ -81,6 +81,7 @@ CASTS = {
 
 
 @pytest.mark.parametrize("recipe", CASTS)
+@pytest.mark.in_turns
 def test_a_step_casts_with_the_scale_of_the_one_before(differentiate, target, recipe):
     training = differentiate(linear(recipe, ("?",), 40, 72))
     state, scales = start(1024), None

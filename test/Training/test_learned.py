@@ -123,6 +123,7 @@ def int4_groups(w):
 @pytest.mark.parametrize(
     ("recipe", "through"), [("mxfp4_qat", mxfp4_away), ("int4_qat", int4_groups)]
 )
+@pytest.mark.in_turns
 def test_qat(differentiate, execute, target, recipe, through):
     x, w, dy = randn(7, 256), randn(40, 256), randn(7, 40)
     w[0, :6] = torch.tensor([4, 0.25, -1.25, 2.5, -5, 0.75])

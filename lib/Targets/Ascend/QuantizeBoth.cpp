@@ -17,7 +17,9 @@ using namespace quantir::ascend;
 constexpr int64_t kSide = 128;
 /// Keeps the slices of a 16-bit square on 32-byte lines.
 constexpr int64_t kLeastColumns = 16;
-constexpr int64_t kVariants = 6;
+/// The vendor's passes copy slices, which the count of UB does not foresee.
+constexpr int64_t kStripLanes = kMostLanes / 2;
+constexpr int64_t kVariants = 5;
 
 namespace {
 /// Casts a held square in one orientation, in strips that are one block wide.
@@ -55,7 +57,7 @@ Caster::Caster(Core &core, const Quantized &output, const RowShape &shape,
       width(isStored ? kSide : output.format.blockColumns),
       height(output.format.blockRows) {
   tiling.tile = {
-      std::min((kMostLanes >> variant) / width, height > 1 ? height : kSide),
+      std::min((kStripLanes >> variant) / width, height > 1 ? height : kSide),
       output.format.info().bits == 4 ? avoidOneRegister(core.spec, width)
                                      : width};
   height = std::max(height, tiling.tile.rows);

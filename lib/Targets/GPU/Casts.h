@@ -57,9 +57,9 @@ Values generateAmax(KernelBuilder &builder, mlir::Operation *base,
 /// A `quant.rms_norm` or `quant.swiglu` that no cast takes in.
 Values generateFloats(KernelBuilder &builder, mlir::Operation *op,
                       const Vendor &vendor);
-Values generateCacheWrite(KernelBuilder &builder, mlir::Operation *op,
+Values generateCacheWrite(KernelBuilder &builder, mlir::Operation *base,
                           const Vendor &vendor);
-Values generateAttention(KernelBuilder &builder, mlir::Operation *op,
+Values generateAttention(KernelBuilder &builder, mlir::Operation *base,
                          const Vendor &vendor);
 
 /// The first `count` elements of `chunk` as f32s.
