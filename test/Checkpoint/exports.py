@@ -11,6 +11,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 TESTS = Path(__file__).resolve().parent.parent
@@ -31,8 +32,9 @@ def cache_dir():
 
 
 def fingerprint(writer):
-    digest = hashlib.sha256()
-    for path in [TESTS.parent / "pyproject.toml", *sorted(WRITERS.glob("*.py"))]:
+    project = tomllib.loads((TESTS.parent / "pyproject.toml").read_text())
+    digest = hashlib.sha256(repr(project["dependency-groups"]).encode())
+    for path in sorted(WRITERS.glob("*.py")):
         if not path.name.startswith("write_") or path.stem == f"write_{writer}":
             digest.update(path.read_bytes())
     return digest.hexdigest()[:16]

@@ -42,9 +42,10 @@ def ApplyRecipePass : Pass<"quant-apply-recipe", "::mlir::ModuleOp"> {
 
     What the recipe stores becomes trailing arguments, for each layer in turn
     and in this order: `input_scale`, `input_zero_point`, `input_outer_scale`,
-    `left`, `right`. Their locations carry those names. They are marked as
-    weights unless their shape follows the inputs'. A caller gains the arguments
-    of each of its calls, after its own.
+    a trainable recipe's `weight_scale` and `weight_zero_point`, `left`, `right`.
+    Their locations carry those names. They are marked as weights unless their
+    shape follows the inputs'. A caller gains the arguments of each of its calls,
+    after its own.
   }];
   let options = [
     Option<"recipe", "recipe", "std::string", "",
