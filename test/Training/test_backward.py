@@ -91,12 +91,14 @@ RECIPES = {
 def test_each_product_quantizes_along_its_own_reduction(differentiate, target, recipe):
     inputs, weight, grads = RECIPES[recipe]
     x, w, dy = varied(133, 160), varied(144, 160), varied(133, 144)
-    found = differentiate(linear(recipe, ("?",), 144, 160))(
-        "step", target, given(x, w, dy=dy)
-    )
-    assert_close(found["result0"], judges.linear(inputs(x), weight(w)), 2**-10)
-    assert_close(found["grad.arg0"], judges.linear(grads(dy), weight(w.T)), 2**-10)
-    assert_close(found["grad.arg1"], judges.linear(grads(dy.T), inputs(x.T)), 2**-10)
+    training = differentiate(linear(recipe, ("?",), 144, 160, "f32"))
+    found = training("step", target, given(x, w, dy=dy))
+    for name, left, right in [
+        ("result0", inputs(x), weight(w)),
+        ("grad.arg0", grads(dy), weight(w.T)),
+        ("grad.arg1", grads(dy.T), inputs(x.T)),
+    ]:
+        assert_close(found[name], left.double() @ right.double().T, 2**-10)
 
 
 @pytest.mark.parametrize("tokens", [0, 1])

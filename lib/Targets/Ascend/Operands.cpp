@@ -318,7 +318,6 @@ void Stager::widen(Value k) {
 }
 
 void Stager::sumRows() {
-  constexpr TileShape kTile = {16, 512};
   int64_t k = op.getStaticK();
   Value values = staged.parts.values;
   auto body = [&](Launcher &launcher, const StepArguments &arguments) {
@@ -328,22 +327,22 @@ void Stager::sumRows() {
     Expr count = host.dim(arguments.output(0), 0), one = host.i64(1);
     int64_t perUnit = infoOf(element).bits == 4 ? 2 : 1;
     Window window = getWindow(memref, {}, count, host.dim(memref, -1));
-    launcher.launch("sum", Unit::Vector, [&](Core &core) {
-      core.forEach(ceilDiv(count, kTile.rows), [&](Expr index) {
-        Expr row = index * kTile.rows;
+    launcher.launch("sum", Unit::Vector, 3, [&](Core &core, int64_t variant) {
+      TileShape tile = {16 >> variant, 512};
+      core.forEach(ceilDiv(count, tile.rows), [&](Expr index) {
+        Expr row = index * tile.rows;
         // An f32 holds the sum of 65,536 int8s.
         auto add = [&](Expr column, ArrayRef<Expr> sums) -> Exprs {
           Expr numbers =
               loadNumbers(core, element, window.from(row, column / perUnit),
-                          kTile, {host.i32(0), true});
+                          tile, {host.i32(0), true});
           if (k % perUnit != 0)
-            numbers =
-                select(numberLanes(core, kTile, 1) < (k - column).sext(32),
-                       numbers, numbers.like(0));
+            numbers = select(numberLanes(core, tile, 1) < (k - column).sext(32),
+                             numbers, numbers.like(0));
           return {sums[0] + numbers};
         };
-        Expr sums = host.loop(host.i64(0), host.i64(k), kTile.columns,
-                              broadcast(core, host.f32(0), kTile), add)[0];
+        Expr sums = host.loop(host.i64(0), host.i64(k), tile.columns,
+                              broadcast(core, host.f32(0), tile), add)[0];
         core.store(convert(reduce(core, sums, hivm::Reduction::Sum, 1),
                            host.getI32Type()),
                    getWindow(arguments.output(0), host.getI32Type(), count, one)
