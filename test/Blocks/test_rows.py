@@ -42,6 +42,7 @@ def test_gpt_oss_activation_by_hand(execute, target):
         ("swiglu", "nvfp4"),
     ],
 )
+@pytest.mark.in_turns
 def test_a_quantization_takes_in_its_producer(execute, target, op, recipe):
     if op == "rms_norm":
         source = programs.norm(("?", 320), bias=True, residual=True, recipe=recipe)
@@ -53,6 +54,7 @@ def test_a_quantization_takes_in_its_producer(execute, target, op, recipe):
 
 
 @pytest.mark.parametrize("kind", programs.EPILOGUES)
+@pytest.mark.in_turns
 def test_elementwise_ops_join_the_epilogue(execute, target, kind):
     x, w, other, row = randn(7, 96), randn(40, 96, scale=0.1), randn(7, 40), randn(40)
     source = programs.epilogue(kind, "w8a8_dynamic", "?", 40, 96)

@@ -37,6 +37,7 @@ def combine(importer, folder, name, x, count):
 
 @pytest.mark.parametrize("name", [UP, DOWN])
 @pytest.mark.parametrize("scheme", schemes.SCHEMES)
+@pytest.mark.in_turns
 def test_columns_and_rows(importer, scheme, name):
     count = (2, 4)[(list(schemes.SCHEMES).index(scheme) + (name == UP)) % 2]
     shape = (512, 256) if name == UP else (256, 512)

@@ -129,6 +129,7 @@ def test_gpus_use_the_instruction_that_they_explain(
 
 @pytest.mark.parametrize("tokens", TOKENS)
 @pytest.mark.parametrize("recipe", MAX_ERROR)
+@pytest.mark.in_turns
 def test_matmul(run_checked, matmul, checkpoint, weight, activations, recipe, tokens):
     x = activations[-tokens:]
     y = run_checked(matmul, x, f"--input={checkpoint}:{WEIGHT}", f"--recipe={recipe}")

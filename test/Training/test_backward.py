@@ -102,6 +102,7 @@ def test_each_product_quantizes_along_its_own_reduction(differentiate, target, r
 
 
 @pytest.mark.parametrize("tokens", [0, 1])
+@pytest.mark.in_turns
 def test_few_tokens(differentiate, target, tokens):
     x, w, dy = varied(tokens, 64), varied(32, 64), varied(tokens, 32)
     found = differentiate(linear("fp8_block", ("?",), 32, 64))(

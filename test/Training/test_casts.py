@@ -65,6 +65,7 @@ def test_amax(execute, target, flags, unless, wanted):
 
 
 @pytest.mark.parametrize("name", CASTS)
+@pytest.mark.in_turns
 def test_the_vendors_take_it(run, tmp_path, name):
     """On a chip of each family by turns. No GPU kernel spills."""
     source, turn = cast_both(name, "?", 4096), SEED + list(CASTS).index(name)

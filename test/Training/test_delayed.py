@@ -39,6 +39,7 @@ def follow(differentiate, target, options, amaxes):
     return pytest.approx(multipliers, rel=1e-6)
 
 
+@pytest.mark.in_turns
 def test_transformer_engines_example(differentiate, target):
     assert follow(differentiate, target, "", [2, 8, 1, 1]) == [224, 56, 56, 448]
 

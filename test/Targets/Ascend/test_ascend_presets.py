@@ -45,6 +45,7 @@ def check(run, source, chip, *flags):
 
 
 @pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.in_turns
 def test_preset(run, chip, preset):
     turn = SEED + PRESETS.index(preset) + (chip == "ascend950")
     source = layers([SMALL[turn % 3], LARGE[turn % 2]])
@@ -73,6 +74,7 @@ def test_the_vendor_lowers_the_preset(run, tmp_path, chip, preset):
 
 
 @pytest.mark.parametrize("preset", ["w8a8", "w4a16", PRESETS[SEED % len(PRESETS)]])
+@pytest.mark.in_turns
 def test_results_survive_the_passes_for_the_910b(run, preset):
     filter_ = f"--device-filter={Path(__file__).with_name('after_passes.py')}"
     check(run, layers(LARGE[:1]), "ascend910b", f"--recipe={preset}", filter_)

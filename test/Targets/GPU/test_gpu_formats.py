@@ -31,6 +31,7 @@ def random_products(rng, count):
 
 
 @pytest.mark.parametrize("chip", CHIPS)
+@pytest.mark.in_turns
 def test_random_products(run, tmp_path, chip):
     rng = random.Random(f"{SEED} {chip}")
     path = tmp_path / "program.mlir"

@@ -57,6 +57,7 @@ def assert_approximates(results, expected):
 
 
 @pytest.mark.parametrize("preset", [*DYNAMIC_PRESETS, *STORED])
+@pytest.mark.in_turns
 def test_preset_on_ragged_shapes(run, tmp_path, preset):
     rng = np.random.default_rng(0)
     program = Program()

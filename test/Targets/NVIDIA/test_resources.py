@@ -37,6 +37,7 @@ def test_preset(assert_fits, chip, preset):
 
 
 @pytest.mark.parametrize("chip", CHIPS)
+@pytest.mark.in_turns
 def test_dynamic_sizes(assert_fits, source_dir, chip):
     assert_fits(
         (source_dir / "test/Targets/GPU/Inputs/products.mlir").read_text(), chip
