@@ -157,16 +157,11 @@ def test_flatquant_refuses_a_left_factor_that_mixes_shards(importer):
     )
 
 
-# For these the vendor's choice of factors never ends, or they do not multiply to K.
+# For these the vendor's choice of factors never ends, or they do not multiply to K,
+# or three ranks do not divide K.
+@pytest.mark.parametrize("most", [3, 4])
 @pytest.mark.parametrize(
-    ("size", "most"),
-    [
-        *(
-            (size, 3)
-            for size in (4096, 5120, 8192, 11008, 14336, 18944, 25600, 28672, 29568)
-        ),
-        (29568, 4),
-    ],
+    "size", [4096, 5120, 8192, 11008, 14336, 18944, 25600, 28672, 29568]
 )
 def test_the_vendors_broken_sizes(importer, size, most):
     files = modelslim(FLATQUANT, [DOWN], max_supported_tp=most)
