@@ -8,8 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from Targets.GPU.presets import SEED
+
 ROOT = Path(__file__).resolve().parent.parent
-SEED = int(os.environ.get("QUANTIR_TEST_SEED", "0"))
 TURNS = 3
 
 

@@ -85,20 +85,6 @@ reassociateUnits(const Grouping &grouping) {
   return indices;
 }
 
-static Value expand(TensorBuilder &b, Value tensor,
-                    ArrayRef<ReassociationIndices> groups, const Sizes &sizes) {
-  SmallVector<int64_t> shape =
-      llvm::map_to_vector(sizes, [](OpFoldResult size) {
-        return isa<Value>(size) ? ShapedType::kDynamic
-                                : *getConstantIntValue(size);
-      });
-  // Each side must know as much about the sizes as the other.
-  RankedTensorType type = typeOf(tensor).clone(shape);
-  tensor = b.castShape(
-      tensor, tensor::CollapseShapeOp::inferCollapsedType(type, groups));
-  return tensor::ExpandShapeOp::create(b, type, tensor, groups, sizes);
-}
-
 /// Whether `tensor` is all zeros, or has no contents yet.
 static bool isBlank(Value tensor) {
   while (isa_and_present<tensor::CastOp, tensor::CollapseShapeOp,
@@ -195,7 +181,7 @@ Value Product::merge(const Indexed &view, const Grouping &grouping) {
   for (auto [position, group] : llvm::enumerate(grouping))
     if (group.empty())
       sizes.insert(sizes.begin() + position, b.getIndexAttr(1));
-  return expand(b, tensor, reassociateUnits(grouping), sizes);
+  return b.expand(tensor, reassociateUnits(grouping), sizes);
 }
 
 /// The reverse of `merge`, but for the order of the loops.
@@ -206,7 +192,7 @@ Indexed Product::split(Value tensor, const Grouping &grouping) {
         tensor::CollapseShapeOp::create(b, tensor, reassociateUnits(grouping));
   Loops loops = flatten(grouping);
   if (groups.size() < loops.size())
-    tensor = expand(b, tensor, groups, getSizes(loops));
+    tensor = b.expand(tensor, groups, getSizes(loops));
   return {tensor, loops};
 }
 

@@ -94,6 +94,16 @@ Value TensorBuilder::transpose(Value matrix) {
       ->getResult(0);
 }
 
+Value TensorBuilder::expand(Value tensor, ArrayRef<ReassociationIndices> groups,
+                            const Sizes &sizes) {
+  // Each side must know as much about the sizes as the other.
+  RankedTensorType type =
+      typeOf(tensor).clone(decomposeMixedValues(sizes).first);
+  tensor = castShape(tensor,
+                     tensor::CollapseShapeOp::inferCollapsedType(type, groups));
+  return tensor::ExpandShapeOp::create(*this, type, tensor, groups, sizes);
+}
+
 Value TensorBuilder::castShape(Value tensor, Type type) {
   if (tensor.getType() == type)
     return tensor;

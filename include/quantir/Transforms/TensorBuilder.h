@@ -72,6 +72,10 @@ public:
   mlir::Value transpose(mlir::Value matrix);
   /// `tensor` as `type`, which differs at most in which sizes are static.
   mlir::Value castShape(mlir::Value tensor, mlir::Type type);
+  /// Splits each dimension of `tensor` into its group of `sizes`.
+  mlir::Value expand(mlir::Value tensor,
+                     llvm::ArrayRef<llvm::SmallVector<int64_t, 2>> groups,
+                     const Sizes &sizes);
   /// Widens or rounds a float scalar.
   mlir::Value castFloat(mlir::Value scalar, mlir::Type type);
 

@@ -63,31 +63,20 @@ Caster::Caster(Core &core, const Quantized &output, const RowShape &shape,
   height = std::max(height, tiling.tile.rows);
 }
 
-static Expr slice(Emitter &e, Expr tile, Expr row, Expr column,
-                  TileShape shape) {
-  auto asSizes = [&](int64_t rows, int64_t columns) {
-    return getAsIndexOpFoldResult(e.getContext(), {rows, columns});
-  };
-  SmallVector<OpFoldResult> corner = {getAsOpFoldResult(e.index(row)),
-                                      getAsOpFoldResult(e.index(column))};
-  return e.wrap(tensor::ExtractSliceOp::create(
-      e, Value(tile), corner, asSizes(shape.rows, shape.columns),
-      asSizes(1, 1)));
-}
-
 /// A tile of f32s, from a place in this orientation.
 Expr Caster::read(Expr square, Expr down, Expr across) const {
   int64_t rows = tiling.tile.rows;
   int64_t taken = isTurned ? std::max(rows, kLeastColumns) : rows;
   Expr within = taken == rows ? e.i64(0) : down % taken;
   Expr numbers =
-      convert(isTurned ? slice(e, square, across, down - within, {width, taken})
-                       : slice(e, square, down, across, {rows, width}),
+      convert(isTurned ? crop(tiling.core, square, {width, taken}, across,
+                              down - within)
+                       : crop(tiling.core, square, {rows, width}, down, across),
               e.getF32Type());
   if (isTurned)
     numbers = transpose(tiling.core, numbers);
   if (taken != rows)
-    numbers = slice(e, numbers, within, e.i64(0), {rows, width});
+    numbers = crop(tiling.core, numbers, {rows, width}, within, e.i64(0));
   if (tiling.tile.columns == width)
     return numbers;
   // A second copy changes no amax, and is not stored.

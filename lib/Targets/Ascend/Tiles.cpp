@@ -90,13 +90,17 @@ Expr ascend::transpose(Core &core, Expr tile) {
       core.e, empty.getType(), tile, empty, ArrayRef<int64_t>{1, 0}));
 }
 
-Expr ascend::crop(Core &core, Expr tile, TileShape shape) {
+Expr ascend::crop(Core &core, Expr tile, TileShape shape, Expr row,
+                  Expr column) {
   auto asSizes = [&](int64_t rows, int64_t columns) {
     return getAsIndexOpFoldResult(core.e.getContext(), {rows, columns});
   };
+  SmallVector<OpFoldResult> corner = asSizes(0, 0);
+  if (row)
+    corner = {getAsOpFoldResult(core.e.index(row)),
+              getAsOpFoldResult(core.e.index(column))};
   return core.e.wrap(core.e.createOrFold<tensor::ExtractSliceOp>(
-      Value(tile), asSizes(0, 0), asSizes(shape.rows, shape.columns),
-      asSizes(1, 1)));
+      Value(tile), corner, asSizes(shape.rows, shape.columns), asSizes(1, 1)));
 }
 
 /// How the dimensions of a stack join if `dimension` goes.

@@ -46,8 +46,9 @@ Expr transpose(Core &core, Expr tile);
 Expr deinterleave(Core &core, Expr tile, hivm::Channel channel);
 /// `columns` or more, such that a tile of them can be deinterleaved.
 int64_t avoidOneRegister(const Spec &spec, int64_t columns);
-/// The top left corner.
-Expr crop(Core &core, Expr tile, TileShape shape);
+/// The part from (`row`, `column`) on; without those, the top left corner.
+Expr crop(Core &core, Expr tile, TileShape shape, Expr row = {},
+          Expr column = {});
 /// Repeats a tile along a third dimension, which becomes number `dimension`.
 Expr stack(Core &core, Expr tile, int64_t dimension, int64_t times);
 /// Adds up a stack along `dimension`, which leaves a tile.

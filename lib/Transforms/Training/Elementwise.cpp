@@ -186,11 +186,8 @@ struct View {
   }
 
   Value restore(TensorBuilder &b, Value seen) const {
-    if (indexed.tensor == tensor)
-      return seen;
-    return tensor::ExpandShapeOp::create(
-        b, typeOf(tensor).clone(typeOf(seen).getElementType()), seen, groups,
-        b.sizes(tensor));
+    return indexed.tensor == tensor ? seen
+                                    : b.expand(seen, groups, b.sizes(tensor));
   }
 
   Value tensor;

@@ -52,10 +52,8 @@ struct BlockView {
   BlockView(TensorBuilder &b, const Quantized &floats);
 
   Indexed split(Value tensor) const {
-    auto [shape, dynamic] = decomposeMixedValues(sizes);
     if (sizes.size() != rankOf(tensor))
-      tensor = tensor::ExpandShapeOp::create(b, typeOf(tensor).clone(shape),
-                                             tensor, groups, sizes);
+      tensor = b.expand(tensor, groups, sizes);
     return {tensor, loopRange(0, sizes.size())};
   }
   Value join(Value tensor) const {
@@ -75,10 +73,7 @@ struct BlockView {
     if (rankOf(table) == blockLoops.size())
       return entries;
     table = b.castShape(table, getTableType(table));
-    entries = b.castShape(entries, tensor::CollapseShapeOp::inferCollapsedType(
-                                       typeOf(table), tableGroups));
-    return tensor::ExpandShapeOp::create(b, table.getType(), entries,
-                                         tableGroups, b.sizes(table));
+    return b.expand(entries, tableGroups, b.sizes(table));
   }
   RankedTensorType getTableType(Value table) const {
     SmallVector<int64_t> shape(typeOf(table).getShape());

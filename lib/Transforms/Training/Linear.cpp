@@ -131,11 +131,7 @@ static Value fromMatrix(TensorBuilder &b, Value matrix, Sizes sizes) {
   sizes.back() = b.size(matrix, 1);
   SmallVector<ReassociationIndices> groups = {
       llvm::to_vector<2>(llvm::seq(rank - 1)), {rank - 1}};
-  RankedTensorType type =
-      typeOf(matrix).clone(decomposeMixedValues(sizes).first);
-  matrix = b.castShape(
-      matrix, tensor::CollapseShapeOp::inferCollapsedType(type, groups));
-  return tensor::ExpandShapeOp::create(b, type, matrix, groups, sizes);
+  return b.expand(matrix, groups, sizes);
 }
 
 static bool isPacked(const Quantized &side) {
